@@ -7,26 +7,30 @@ from functools import partial
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, get_args
 
-from curtains_hep import registry
+from curtains_hep.clusters.condor.detach import Submission
+from curtains_hep.clusters.condor.folder import GridFolder
 from curtains_hep.config import Config, load_config
 from curtains_hep.config.loading import ConfigSource
 from curtains_hep.errors import ConfigError, InputError, RunError, suggest
-from curtains_hep.execution.progress import say
-from curtains_hep.grid.detach import Submission
-from curtains_hep.grid.folder import GridFolder
-from curtains_hep.results import Result, ScanResult
-from curtains_hep.scan.driver import open_run, reopen_run
-from curtains_hep.scan.folder import PathName, RunFolder, claim
-from curtains_hep.scan.manifest import Kind
-from curtains_hep.scan.placement import Placement
-from curtains_hep.scan.samples import Given, Samples
+from curtains_hep.models import registry
+from curtains_hep.results.base import Result
+from curtains_hep.results.scan import ScanResult
+from curtains_hep.runs.folder import PathName, RunFolder, claim
+from curtains_hep.runs.manifest import Kind
+from curtains_hep.runs.progress import say
+from curtains_hep.studies.driver import open_run, reopen_run
+from curtains_hep.studies.inputs import Given, UnreadInputs
+from curtains_hep.studies.kinds import STUDIES
+from curtains_hep.studies.placement import Placement
 
 if TYPE_CHECKING:
     from pathlib import Path
 
     from distributed import Client
 
-    from curtains_hep.studies.results import CalibrateResult, CompareResult, LimitsResult
+    from curtains_hep.results.calibrate import CalibrateResult
+    from curtains_hep.results.compare import CompareResult
+    from curtains_hep.results.limits import LimitsResult
 
 __all__ = ["calibrate", "compare", "demo", "limits", "report", "resume", "run_study", "scan", "submit"]
 
@@ -61,7 +65,7 @@ def scan(
     Raises:
         IncompleteRun: if a step failed. Its ``result`` holds the other windows.
     """
-    samples, where = Samples(events, signal, background), Placement(workers, client)
+    samples, where = UnreadInputs(events, signal, background), Placement(workers, client)
     return run_study("scan", samples, load_config(config, **overrides), out, where, plan_only=plan_only)
 
 
@@ -92,7 +96,7 @@ def limits(events: Given, config: ConfigSource = None, **arguments: Any) -> Limi
 def demo(out: PathName | None = None, *, workers: int | None = None, **overrides: Any) -> ScanResult:
     """Scan 200,000 simulated events that hide a signal at 3.5 TeV. It needs no file and no network."""
     config = load_config(None, **overrides)
-    samples = Samples(simulated=_DEMO | {"seed": config.seed})
+    samples = UnreadInputs(simulated=_DEMO | {"seed": config.seed})
     return run_study("scan", samples, config, out, Placement(workers))
 
 
@@ -129,7 +133,7 @@ def submit(
     if kind not in get_args(Kind):
         raise ConfigError(f"Unknown kind {kind!r}. {suggest(kind, get_args(Kind))}")
     where = Placement(workers, scheduler, scheduler is None if grid is None else grid, site, gpus, wait)
-    samples = Samples(events, signal, background)
+    samples = UnreadInputs(events, signal, background)
     return run_study(kind, samples, _configure(kind, config, overrides), out, where, dry_run=dry_run)
 
 
@@ -152,23 +156,21 @@ def resume(
     where = Placement(workers, client, grid, site, gpus, wait)
     if not where.on_grid and client is None and GridFolder(run.path).path.exists():
         say("Resuming on this machine. With --grid, the run would go back to HTCondor.")
-    return where.run(run.kind, partial(reopen_run, run.path, device), device or run.config.device, run.path)
+    return where.run(partial(reopen_run, run.path, device), device or run.config.device, run.path)
 
 
 def report(folder: PathName) -> Path:
     """Write a finished run's page and plots again, from what it has stored, and return the page's path."""
-    from curtains_hep.report import write_report
-
     run = RunFolder(folder)
     with claim(run.path):
         if not run.results_path.exists():
             raise RunError(f"{run.path} has no results yet. Finish the run with 'resume'.")
-        return write_report(run)
+        return STUDIES[run.kind].write_report(run)
 
 
 def run_study(
     kind: Kind,
-    samples: Samples,
+    samples: UnreadInputs,
     config: Config,
     out: PathName | None,
     where: Placement,
@@ -190,12 +192,12 @@ def run_study(
         if plan_only:
             with opener(None):
                 return None
-        outcome: Result | Submission = where.run(kind, opener, config.device, path, page=out is not None)
+        outcome: Result | Submission = where.run(opener, config.device, path, page=out is not None)
     return outcome
 
 
-def _dry_run(samples: Samples, config: Config, out: PathName | None, where: Placement) -> str:
-    from curtains_hep.grid.job import describe
+def _dry_run(samples: UnreadInputs, config: Config, out: PathName | None, where: Placement) -> str:
+    from curtains_hep.clusters.condor.job import describe
 
     if not where.on_grid:
         raise ConfigError("--dry-run prints an HTCondor submit description, so it needs --grid.")
@@ -207,7 +209,7 @@ def _dry_run(samples: Samples, config: Config, out: PathName | None, where: Plac
 
 def _study(kind: Kind, sample: Given, config: ConfigSource, /, **given: Any) -> Any:
     """Run a study with the arguments of :func:`scan`."""
-    samples = Samples(sample, given.pop("signal", None), given.pop("background", None))
+    samples = UnreadInputs(sample, given.pop("signal", None), given.pop("background", None))
     where = Placement(given.pop("workers", None), given.pop("client", None))
     out, plan_only = given.pop("out", None), given.pop("plan_only", False)
     return run_study(kind, samples, _configure(kind, config, given), out, where, plan_only=plan_only)

@@ -110,7 +110,7 @@ class ClassifierProcessor(ProcessorABC):
     """
 
     def __init__(self, run: str | PathLike[str], axes: Sequence[Any] = (), **selection: FromEvents) -> None:
-        from curtains_hep.scan.apply import TrainedScan
+        from curtains_hep.studies.trained import TrainedScan
 
         self.scan = TrainedScan(run)
         if not self.scan.regions:

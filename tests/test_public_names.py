@@ -1,7 +1,7 @@
-import subprocess
-import sys
+import inspect
+import pickle
 
-import pytest
+import cloudpickle
 
 import curtains_hep
 
@@ -30,22 +30,9 @@ def test_every_verb_has_a_twin():
     assert sorted(verbs) == VERBS.split()
 
 
-@pytest.mark.parametrize("first", ["from curtains_hep import scan, report", "import curtains_hep.scan.tasks"])
-def test_a_verb_that_is_also_a_subpackage_is_both(first):
-    code = f"""
-import inspect, pickle
-{first}
-import curtains_hep.scan.folder as folder, curtains_hep.report.content, curtains_hep
-from curtains_hep import scan
+def test_the_verbs_are_plain_functions():
+    assert all(inspect.isfunction(getattr(curtains_hep, verb)) for verb in VERBS.split())
 
-assert folder.RunFolder is curtains_hep.scan.folder.RunFolder
-assert pickle.loads(pickle.dumps((scan, folder.RunFolder))) == (scan, folder.RunFolder)
-assert "plan_only" in inspect.signature(scan).parameters
-for verb in (lambda: scan([]), lambda: curtains_hep.report("absent")):
-    try:
-        verb()
-    except curtains_hep.CurtainsError as error:
-        print(type(error).__name__)
-"""
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert done.stdout.split() == ["InputError", "RunError"], done.stderr
+
+def test_code_that_names_the_package_can_be_sent_to_a_worker():
+    assert pickle.loads(cloudpickle.dumps(lambda: curtains_hep.Band(1, 3).width))() == 2

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from curtains_hep.config.base import Options
+from curtains_hep.config.base import ColonSeparated, Options, Positive
+from curtains_hep.config.calibrate import CalibrateOptions
+from curtains_hep.config.compare import CompareOptions
 from curtains_hep.config.inputs import DIJET_FEATURES, InputOptions
-from curtains_hep.config.studies import CalibrateOptions, CompareOptions, LimitsOptions
+from curtains_hep.config.limits import LimitsOptions
+from curtains_hep.config.windows import WindowRange
 from curtains_hep.windows import Band, Window
 
-__all__ = ["Config", "Device", "MassRange", "Preset", "WindowRange"]
+__all__ = ["Config", "Device", "MassRange", "Preset"]
 
 Preset = Literal["fast", "paper"]
 Device = Literal["auto", "cpu", "cuda"]
-Positive = Annotated[float, Field(gt=0)]
 
-MAX_WINDOWS = 1000
 _PAPER_BAND = 200.0
 _PAPER = {
     "windows": "3000:4600:200",
@@ -29,62 +30,7 @@ _PAPER = {
 }
 
 
-class _ColonSeparated(Options):
-    """Numbers that may also be typed as one string, in the order of the fields."""
-
-    form: ClassVar[str]
-
-    @model_validator(mode="before")
-    @classmethod
-    def _split(cls, value: Any) -> Any:
-        if isinstance(value, dict | cls):
-            return value
-        parts = list(value) if isinstance(value, list | tuple) else str(value).split(":")
-        required = sum(item.is_required() for item in cls.model_fields.values())
-        if not required <= len(parts) <= len(cls.model_fields):
-            raise ValueError(f"write it as {cls.form}, in GeV")
-        return dict(zip(cls.model_fields, parts, strict=False))
-
-
-class WindowRange(_ColonSeparated):
-    """The signal regions."""
-
-    form = "START:STOP:WIDTH[:STEP]"
-
-    start: Positive
-    """The lower edge of the first."""
-    stop: Positive
-    """The upper edge of the last."""
-    width: Positive
-    """The width of each."""
-    step: Positive | None = None
-    """The distance between neighbours. By default, the width."""
-
-    @model_validator(mode="after")
-    def _tile(self) -> Self:
-        steps = self._steps()
-        if steps < -1e-6:
-            raise ValueError(
-                f"no window {self.width:g} GeV wide fits between {self.start:g} and {self.stop:g}"
-            )
-        if steps >= MAX_WINDOWS:
-            raise ValueError(f"this makes {steps + 1:.0f} windows, and the limit is {MAX_WINDOWS}")
-        if abs(steps - round(steps)) > 1e-6:
-            nearest = self.start + self.width + round(steps) * (self.step or self.width)
-            raise ValueError(
-                f"the last window does not end at {self.stop:g}; the nearest valid stop is {nearest:g}"
-            )
-        return self
-
-    def _steps(self) -> float:
-        return (self.stop - self.start - self.width) / (self.step or self.width)
-
-    def regions(self) -> list[Band]:
-        lows = (self.start + index * (self.step or self.width) for index in range(round(self._steps()) + 1))
-        return [Band(round(low, 9), round(low + self.width, 9)) for low in lows]
-
-
-class MassRange(_ColonSeparated):
+class MassRange(ColonSeparated):
     """A range of masses."""
 
     form = "LOW:HIGH"

@@ -68,16 +68,16 @@ def _in_parallel(
     """Results in order. Only a few chunks are under way at a time, so memory does not grow with the file."""
     from distributed import KilledWorker
 
-    from curtains_hep.execution.local import LocalPool
+    from curtains_hep.clusters.local import LocalDask
 
     def result(future: Any, rest: Arrays) -> tuple[Array, Arrays]:
         while True:
-            pool.tend(len(waiting), len(waiting))
+            pool.poll(len(waiting), len(waiting))
             with suppress(TimeoutError):
                 return future.result(timeout=1), rest
 
     waiting: deque[tuple[Any, Arrays]] = deque()
-    with LocalPool(workers, preload=["fastjet", __name__]) as pool:
+    with LocalDask(workers, preload=["fastjet", __name__]) as pool:
         pool.launch("cpu", limit)
         try:
             for arguments, rest in jobs:

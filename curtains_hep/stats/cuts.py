@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from curtains_hep.display import PassFractions
-from curtains_hep.results import BinResult, CutResult
+from curtains_hep.results.display import PassFractions
+from curtains_hep.results.scan import BinResult, CutResult
 from curtains_hep.stats.binning import Binning, Scored
 from curtains_hep.stats.significance import calibrate_folds, poisson_z
 from curtains_hep.windows import Band

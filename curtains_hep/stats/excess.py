@@ -3,7 +3,7 @@
 import numpy as np
 
 from curtains_hep.events import Events
-from curtains_hep.results import CutResult, Excess, FeatureRange
+from curtains_hep.results.scan import CutResult, Excess, FeatureRange
 
 __all__ = ["describe_excess"]
 

@@ -8,19 +8,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
 from curtains_hep.events import Array
-from curtains_hep.results import Result
+from curtains_hep.results.limits import Limit
 
 __all__ = [
     "ALPHA",
     "BAND",
     "Background",
-    "Limit",
     "Response",
     "cls",
     "cls_between",
@@ -37,15 +36,6 @@ _TINY = 1e-6
 _LEAST_EXCESS = 0.02
 # As a share of the expectation. The fit is unstable near zero, and raising a count only weakens a limit.
 _LEAST_COUNT = 0.25
-
-
-class Limit(Result):
-    """A 95% CLs upper limit, which is never extrapolated beyond the strengths that were tested."""
-
-    position: Literal["below", "within", "above"]
-    """`below`: every strength is excluded. `above`: the highest is not."""
-    events: float | None
-    """The limit on the mean number of signal events in the data; null unless it is `within`."""
 
 
 @dataclass(frozen=True)

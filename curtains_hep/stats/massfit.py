@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from curtains_hep.arithmetic import portable_kernels
 from curtains_hep.errors import RunError
 from curtains_hep.events import Array, Events
-from curtains_hep.results import MassFit
+from curtains_hep.processes import portable_kernels
+from curtains_hep.results.scan import MassFit
 from curtains_hep.windows import Band, Window
 
 __all__ = ["dijet_density", "draw_masses", "fit_masses", "solve_fits", "summarise_sidebands"]

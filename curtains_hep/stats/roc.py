@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from curtains_hep.display import RocCurve
 from curtains_hep.events import Array
+from curtains_hep.results.display import RocCurve
 from curtains_hep.stats.binning import Scored
 
 __all__ = ["roc_curve", "signal_efficiency"]

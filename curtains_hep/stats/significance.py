@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import log_ndtr, logsumexp, ndtr, ndtri_exp, owens_t
 
 from curtains_hep.events import Array
-from curtains_hep.results import GlobalResult, WindowResult
+from curtains_hep.results.scan import GlobalResult, WindowResult
 
 __all__ = ["calibrate_folds", "global_significance", "poisson_z"]
 

@@ -1,1 +1,1 @@
-"""Studies that repeat a scan: compare, calibrate and limits."""
+"""Scan, compare, calibrate and limits, and the driver that takes any of them to its page."""

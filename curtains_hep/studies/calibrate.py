@@ -7,118 +7,119 @@ from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
+from curtains_hep.analysis.samples import check_sample, hide, split_signal
+from curtains_hep.analysis.shuffle import Shuffler
+from curtains_hep.analysis.window import Models, WindowData
 from curtains_hep.config import Config
 from curtains_hep.errors import ConfigError, InputError
 from curtains_hep.events import Events
-from curtains_hep.results import WindowResult
-from curtains_hep.scan.folder import RunFolder
-from curtains_hep.scan.job import Models, WindowJob
-from curtains_hep.scan.plan import check_sample, hide, split_signal
-from curtains_hep.scan.tasks import Inputs, Record, Task
+from curtains_hep.pages import calibrate as pages
+from curtains_hep.results.calibrate import CalibrateResult, CutCalibration
+from curtains_hep.results.scan import WindowResult
+from curtains_hep.runs.tasks import InputEvents, Record, Task
 from curtains_hep.seeds import derive_seed
+from curtains_hep.stats import normality
 from curtains_hep.stats.massfit import summarise_sidebands
 from curtains_hep.stats.significance import global_significance
-from curtains_hep.studies import normality, tail
-from curtains_hep.studies.results import CalibrateResult, CutCalibration
-from curtains_hep.studies.shuffle import Shuffler
-from curtains_hep.studies.trials import PlannedStudy, plan_records, refuse_needs, simulated_background
+from curtains_hep.studies import tail
+from curtains_hep.studies.trials import TrialStudy, plan_records, refuse_needs, simulated_background
 from curtains_hep.windows import Window
 
-__all__ = ["finish", "plan", "tasks"]
+__all__ = ["Calibrate"]
 
 _SCANS = 25
 _SIMULATED_EVENTS = 200_000
 
 
-def plan(config: Config, inputs: Inputs) -> dict[str, Record]:
-    """Without input events, the pseudo-experiments are simulated."""
-    if inputs.signal is not None or inputs.background is not None:
-        raise ConfigError(
-            "calibrate makes its own background-only samples, and takes no --signal or --background."
-        )
-    refuse_needs(config, "calibrate", classifier=["truth"])
-    events, cutflow = None, {}
-    # An input that the selection has emptied is still an input, and must not turn into a simulation.
-    if any(inputs.events.cutflow.values()):
-        events = split_signal(inputs)[0]
-        cutflow = {**inputs.events.cutflow, "background kept": len(events)}
-        if config.blind:
-            events = hide(events, config.blind.band)
-    source = "simulator" if events is None else "input"
-    if config.calibrate.mode == "tail":
-        pool, size = tail.choose_pool(config, events)
-        return plan_records({"pool": pool}, {}, source=source, events=size, cutflow=cutflow)
+class Calibrate(TrialStudy):
+    """Pseudo-experiments, whose events are made again from seeds when needed and never stored."""
 
-    refuse_needs(config, "calibrate", generator=["background"])
-    size = config.calibrate.events or (_SIMULATED_EVENTS if events is None else len(events))
-    if events is not None and size != len(events):
-        if size > len(events):
-            raise InputError(
-                f"calibrate.events is {size:,}, but the input has {len(events):,} background events."
+    result_type = CalibrateResult
+    summarise = staticmethod(pages.summarise)
+    sections = staticmethod(pages.sections)
+
+    @classmethod
+    def plan(cls, config: Config, inputs: InputEvents) -> dict[str, Record]:
+        """Without input events, the pseudo-experiments are simulated."""
+        if inputs.signal is not None or inputs.background is not None:
+            raise ConfigError(
+                "calibrate makes its own background-only samples, and takes no --signal or --background."
             )
-        events = events[np.sort(np.random.default_rng(config.seed).permutation(len(events))[:size])]
-        cutflow["drawn for calibrate.events"] = size
-    windows = config.scan_windows()
-    sidebands: dict[str, dict[str, object]] = {}
-    # Shuffling leaves the masses as they are, so one fit serves every pseudo-experiment of an input.
-    for number in range(_scans(config) if events is None else 1):
-        sample = simulated_background(config, size, _seed(config, number)) if events is None else events
-        check_sample(config, sample, windows, None)
-        if Models.of(config).region != "none":
-            sidebands |= {
-                _name(number, window): summarise_sidebands(sample, window, config.sqrt_s)
-                for window in windows
-            }
-    return plan_records({"events": events}, sidebands, source=source, events=size, cutflow=cutflow)
+        refuse_needs(config, "calibrate", classifier=["truth"])
+        events, cutflow = None, {}
+        # An input that the selection has emptied is still an input, and must not turn into a simulation.
+        if any(inputs.events.cutflow.values()):
+            events = split_signal(inputs)[0]
+            cutflow = {**inputs.events.cutflow, "background kept": len(events)}
+            if config.blind:
+                events = hide(events, config.blind.band)
+        source = "simulator" if events is None else "input"
+        if config.calibrate.mode == "tail":
+            pool, size = tail.choose_pool(config, events)
+            return plan_records({"pool": pool}, {}, source=source, events=size, cutflow=cutflow)
 
-
-def tasks(folder: RunFolder) -> list[Task]:
-    study = _Scans(folder)
-    return tail.tasks(study) if study.config.calibrate.mode == "tail" else study.tasks()
-
-
-def finish(folder: RunFolder, failures: Mapping[str, str]) -> CalibrateResult:
-    study = _Scans(folder)
-    mode = study.config.calibrate.mode
-    experiments = tail.experiments(study) if mode == "tail" else study.experiments()
-    windows = [window for experiment in experiments for window in experiment]
-    cuts = [
-        CutCalibration(
-            efficiency=efficiency,
-            z=normality.pulls(window.cuts[index].z for window in windows),
-            z_poisson=normality.pulls(window.cuts[index].z_poisson for window in windows),
-        )
-        for index, efficiency in enumerate(study.config.cuts)
-    ]
-    global_p = [p for experiment in experiments if (p := global_significance(experiment).p) is not None]
-    return study.conclude(
-        CalibrateResult,
-        failures,
-        mode=mode,
-        source=study.summary["source"],
-        experiments=len(experiments),
-        events=study.summary["events"],
-        windows=len(windows),
-        invalid=sum(not window.valid for window in windows),
-        cuts=cuts,
-        global_p=global_p,
-        ks_p=normality.uniformity(global_p),
-        overstated=list(normality.overstated(cuts, global_p)),
-        understated=list(normality.understated(cuts, global_p)),
-    )
-
-
-class _Scans(PlannedStudy):
-    """Whole scans. Their events are made again from seeds whenever they are needed, and never stored."""
+        refuse_needs(config, "calibrate", generator=["background"])
+        size = config.calibrate.events or (_SIMULATED_EVENTS if events is None else len(events))
+        if events is not None and size != len(events):
+            if size > len(events):
+                raise InputError(
+                    f"calibrate.events is {size:,}, but the input has {len(events):,} background events."
+                )
+            events = events[np.sort(np.random.default_rng(config.seed).permutation(len(events))[:size])]
+            cutflow["drawn for calibrate.events"] = size
+        windows = config.scan_windows()
+        sidebands: dict[str, dict[str, object]] = {}
+        # Shuffling leaves the masses as they are, so one fit serves every pseudo-experiment of an input.
+        for number in range(_scans(config) if events is None else 1):
+            sample = simulated_background(config, size, _seed(config, number)) if events is None else events
+            check_sample(config, sample, windows, None)
+            if Models.of(config).region != "none":
+                sidebands |= {
+                    _name(number, window): summarise_sidebands(sample, window, config.sqrt_s)
+                    for window in windows
+                }
+        return plan_records({"events": events}, sidebands, source=source, events=size, cutflow=cutflow)
 
     def tasks(self) -> list[Task]:
+        return tail.tasks(self) if self.config.calibrate.mode == "tail" else self._scan_tasks()
+
+    def finish(self, failures: Mapping[str, str]) -> CalibrateResult:
+        mode = self.config.calibrate.mode
+        experiments = tail.experiments(self) if mode == "tail" else self.experiments()
+        windows = [window for experiment in experiments for window in experiment]
+        cuts = [
+            CutCalibration(
+                efficiency=efficiency,
+                z=normality.pulls(window.cuts[index].z for window in windows),
+                z_poisson=normality.pulls(window.cuts[index].z_poisson for window in windows),
+            )
+            for index, efficiency in enumerate(self.config.cuts)
+        ]
+        global_p = [p for experiment in experiments if (p := global_significance(experiment).p) is not None]
+        return self.conclude(
+            CalibrateResult,
+            failures,
+            mode=mode,
+            source=self.summary["source"],
+            experiments=len(experiments),
+            events=self.summary["events"],
+            windows=len(windows),
+            invalid=sum(not window.valid for window in windows),
+            cuts=cuts,
+            global_p=global_p,
+            ks_p=normality.uniformity(global_p),
+            overstated=list(normality.overstated(cuts, global_p)),
+            understated=list(normality.understated(cuts, global_p)),
+        )
+
+    def _scan_tasks(self) -> list[Task]:
         # Tasks of equal cost start in this order, so a scan's windows follow one another.
         events = lru_cache(maxsize=2)(self._events)
 
-        def job(number: int, window: Window) -> WindowJob:
+        def job(number: int, window: Window) -> WindowData:
             config = self.config.model_copy(update={"seed": _seed(self.config, number), "blind": None})
             fit = self.mass_fit(_name(0 if self.samples else number, window))
-            return WindowJob.build(config, window, events(number), fit)
+            return WindowData.build(config, window, events(number), fit)
 
         return [
             self.trial(_name(number, window), str(window), partial(job, number, window))

@@ -8,21 +8,21 @@ from functools import partial
 from itertools import product
 from urllib.parse import quote
 
-from curtains_hep import registry
+from curtains_hep.analysis.samples import check_sample, extra_background, inject, split_signal
+from curtains_hep.analysis.steps import build_templates, search_without_plots
+from curtains_hep.analysis.window import Models, WindowData, stack_label
 from curtains_hep.config import Config
 from curtains_hep.errors import ConfigError
 from curtains_hep.events import Events
-from curtains_hep.scan.folder import RunFolder
-from curtains_hep.scan.graph import stack_label
-from curtains_hep.scan.job import Models, WindowJob
-from curtains_hep.scan.plan import check_sample, extra_background, inject, split_signal
-from curtains_hep.scan.steps import build_templates, search_lightly
-from curtains_hep.scan.tasks import Inputs, Record, Task
+from curtains_hep.models import registry
+from curtains_hep.pages import compare as pages
+from curtains_hep.results.base import Spread
+from curtains_hep.results.compare import CompareResult, CutComparison, Method
+from curtains_hep.runs.tasks import InputEvents, Record, Task
 from curtains_hep.stats.massfit import summarise_sidebands
-from curtains_hep.studies.results import CompareResult, CutComparison, Method, Spread
-from curtains_hep.studies.trials import PlannedStudy, plan_records, signal_window
+from curtains_hep.studies.trials import TrialStudy, plan_records, signal_window
 
-__all__ = ["finish", "plan", "tasks"]
+__all__ = ["Compare"]
 
 
 @dataclass(frozen=True)
@@ -50,57 +50,74 @@ class _Entry:
         return base.model_copy(update=models | draw)
 
 
-def plan(config: Config, inputs: Inputs) -> dict[str, Record]:
-    """Check every pair against the events, and fit the masses of each injection and seed."""
-    if config.blind:
-        raise ConfigError("compare opens its signal region, so it cannot be run with --blind.")
-    entries = list(_entries(config))
-    if not entries:
-        raise ConfigError("There is nothing to compare: a supervised classifier needs injected signal.")
-    background, signal = split_signal(inputs)
-    as_it_is = entries[0].injected is None
-    if as_it_is and inputs.signal is not None:
-        raise ConfigError("--signal needs --injections, the numbers of its events to add to the data.")
-    samples = {"events": inputs.events} if as_it_is else {"events": background, "signal": signal}
-    window = signal_window(config, signal)
-    extra = extra_background(inputs, [window])
-    for entry in {(entry.generator, entry.classifier): entry for entry in entries}.values():
-        check_sample(entry.config(config, 0), samples["events"], [window], extra)
+class Compare(TrialStudy):
+    """Every pair of models in one window."""
 
-    sidebands = {}
-    for entry, repeat in product(entries, range(config.compare.seeds)):
-        name, own = _sample_name(entry.injected, repeat), entry.config(config, repeat)
-        if name not in sidebands and not _idealised(own):
-            sidebands[name] = summarise_sidebands(_draw(own, samples)[0], window, config.sqrt_s)
-    cutflow = dict(inputs.events.cutflow) | ({} if as_it_is else {"background kept": len(background)})
-    return plan_records(samples | {"background": extra}, sidebands, window=str(window), cutflow=cutflow)
+    result_type = CompareResult
+    summarise = staticmethod(pages.summarise)
+    sections = staticmethod(pages.sections)
 
+    @classmethod
+    def model_names(cls, config: Config) -> list[tuple[registry.Kind, str]]:
+        generators = config.compare.generators or (config.generator,)
+        classifiers = config.compare.classifiers or (config.classifier,)
+        return [
+            *(("generator", name) for name in generators),
+            *(("classifier", name) for name in classifiers),
+        ]
 
-def tasks(folder: RunFolder) -> list[Task]:
-    """One template for each generator, injection and seed, and a search with it for each classifier."""
-    study = PlannedStudy(folder)
-    found: dict[str, Task] = {}
-    for repeat, entry in product(range(study.config.compare.seeds), _entries(study.config)):
-        config, group = entry.config(study.config, repeat), entry.generator
-        template, search = entry.template(repeat), entry.search(repeat)
-        job, with_template = (partial(gather, study, entry, repeat) for gather in (_job, _job_and_template))
-        stack = stack_label(config, "generator")
-        found.setdefault(template, Task(template, group, "template", build_templates, job, (), stack))
-        stack = stack_label(config, "classifier")
-        found[search] = Task(search, group, "search", search_lightly, with_template, (template,), stack)
-    return list(found.values())
+    @classmethod
+    def plan(cls, config: Config, inputs: InputEvents) -> dict[str, Record]:
+        """Check every pair against the events, and fit the masses of each injection and seed."""
+        if config.blind:
+            raise ConfigError("compare opens its signal region, so it cannot be run with --blind.")
+        entries = list(_entries(config))
+        if not entries:
+            raise ConfigError("There is nothing to compare: a supervised classifier needs injected signal.")
+        background, signal = split_signal(inputs)
+        as_it_is = entries[0].injected is None
+        if as_it_is and inputs.signal is not None:
+            raise ConfigError("--signal needs --injections, the numbers of its events to add to the data.")
+        samples = {"events": inputs.events} if as_it_is else {"events": background, "signal": signal}
+        window = signal_window(config, signal)
+        extra = extra_background(inputs, [window])
+        for entry in {(entry.generator, entry.classifier): entry for entry in entries}.values():
+            check_sample(entry.config(config, 0), samples["events"], [window], extra)
 
+        sidebands = {}
+        for entry, repeat in product(entries, range(config.compare.seeds)):
+            name, own = _sample_name(entry.injected, repeat), entry.config(config, repeat)
+            if name not in sidebands and not _idealised(own):
+                sidebands[name] = summarise_sidebands(_draw(own, samples)[0], window, config.sqrt_s)
+        cutflow = dict(inputs.events.cutflow) | ({} if as_it_is else {"background kept": len(background)})
+        return plan_records(samples | {"background": extra}, sidebands, window=str(window), cutflow=cutflow)
 
-def finish(folder: RunFolder, failures: Mapping[str, str]) -> CompareResult:
-    study = PlannedStudy(folder)
-    return study.conclude(
-        CompareResult,
-        failures,
-        low=study.window.sr.low,
-        high=study.window.sr.high,
-        half_data=_half_data(study.config),
-        methods=[_method(study, entry) for entry in _entries(study.config)],
-    )
+    def tasks(self) -> list[Task]:
+        """One template for each generator, injection and seed, and a search with it for each classifier."""
+        found: dict[str, Task] = {}
+        for repeat, entry in product(range(self.config.compare.seeds), _entries(self.config)):
+            config, group = entry.config(self.config, repeat), entry.generator
+            template, search = entry.template(repeat), entry.search(repeat)
+            job, with_template = (
+                partial(gather, self, entry, repeat) for gather in (_job, _job_and_template)
+            )
+            stack = stack_label(config, "generator")
+            found.setdefault(template, Task(template, group, "template", build_templates, job, (), stack))
+            stack = stack_label(config, "classifier")
+            found[search] = Task(
+                search, group, "search", search_without_plots, with_template, (template,), stack
+            )
+        return list(found.values())
+
+    def finish(self, failures: Mapping[str, str]) -> CompareResult:
+        return self.conclude(
+            CompareResult,
+            failures,
+            low=self.window.sr.low,
+            high=self.window.sr.high,
+            half_data=_half_data(self.config),
+            methods=[_method(self, entry) for entry in _entries(self.config)],
+        )
 
 
 def _entries(config: Config) -> Iterator[_Entry]:
@@ -141,19 +158,19 @@ def _draw(config: Config, samples: Mapping[str, Events]) -> tuple[Events, Events
     return events, spare if config.inject else None
 
 
-def _job(study: PlannedStudy, entry: _Entry, repeat: int) -> WindowJob:
+def _job(study: TrialStudy, entry: _Entry, repeat: int) -> WindowData:
     config = entry.config(study.config, repeat)
     events, spare = _draw(config, study.samples)
     fit = None if _idealised(config) else study.mass_fit(_sample_name(entry.injected, repeat))
     extra = study.samples.get("background")
-    return WindowJob.build(config, study.window, events, fit, background=extra, spare_signal=spare)
+    return WindowData.build(config, study.window, events, fit, background=extra, spare_signal=spare)
 
 
-def _job_and_template(study: PlannedStudy, entry: _Entry, repeat: int) -> tuple[WindowJob, Record]:
+def _job_and_template(study: TrialStudy, entry: _Entry, repeat: int) -> tuple[WindowData, Record]:
     return _job(study, entry, repeat), study.folder.load(entry.template(repeat))
 
 
-def _method(study: PlannedStudy, entry: _Entry) -> Method:
+def _method(study: TrialStudy, entry: _Entry) -> Method:
     keys = map(entry.search, range(study.config.compare.seeds))
     finished = {key: result for key in keys if (result := study.result(key))}
     results = list(finished.values())

@@ -15,23 +15,23 @@ from statistics import median
 
 import numpy as np
 
+from curtains_hep.analysis.samples import check_sample, hide, inject, split_signal
+from curtains_hep.analysis.shuffle import Shuffler
+from curtains_hep.analysis.window import WindowData
 from curtains_hep.atomic import write_text
 from curtains_hep.config import Config
 from curtains_hep.errors import ConfigError, InputError
 from curtains_hep.events import Events
-from curtains_hep.results import CutResult
-from curtains_hep.scan.folder import RunFolder
-from curtains_hep.scan.job import WindowJob
-from curtains_hep.scan.plan import check_sample, hide, inject, split_signal
-from curtains_hep.scan.tasks import Inputs, Record, Task
+from curtains_hep.pages import limits as pages
+from curtains_hep.results.limits import Limit, LimitsResult, Strength
+from curtains_hep.results.scan import CutResult
+from curtains_hep.runs.tasks import InputEvents, Record, Task
 from curtains_hep.seeds import derive_seed
-from curtains_hep.stats.limits import BAND, Background, Limit, Response, cls, upper_limit, workspace
+from curtains_hep.stats.limits import BAND, Background, Response, cls, upper_limit, workspace
 from curtains_hep.stats.massfit import summarise_sidebands
-from curtains_hep.studies.results import LimitsResult, Strength
-from curtains_hep.studies.shuffle import Shuffler
-from curtains_hep.studies.trials import PlannedStudy, plan_records, refuse_needs, signal_window
+from curtains_hep.studies.trials import TrialStudy, plan_records, refuse_needs, signal_window
 
-__all__ = ["finish", "inject_mean", "plan", "tasks"]
+__all__ = ["Limits", "inject_mean"]
 
 _SIGNAL_OVER_ROOT_BACKGROUND = (0.3, 0.45, 0.65, 0.9, 1.3, 2, 3, 5)
 _AMPLE_BACKGROUND = 50
@@ -40,92 +40,98 @@ _FEWEST_DRAWS = 3
 _DATA = "data"
 
 
-def plan(config: Config, inputs: Inputs) -> dict[str, Record]:
-    """Choose the window, the cut and the strengths, from the signal and the masses alone."""
-    refuse_needs(config, "limits", generator=["truth", "background"], classifier=["truth"])
-    events, signal = _data_and_signal(config, inputs)
-    window = signal_window(config, signal)
-    if not (share := window.sr.contains(signal.mass).mean()):
-        raise InputError(
-            f"No signal event is in any window: their median mass is {np.median(signal.mass):.4g} GeV."
-        )
-    check_sample(config, events, [window], None)
-    count = int(window.sr.contains(events.mass).sum())
-    cut = _choose_cut(config, count // 2 if config.half_data else count)
-    strengths = _choose_strengths(config, np.sqrt(count) / share, len(signal))
+class Limits(TrialStudy):
+    """Upper limits on one signal sample."""
 
-    sidebands = {_DATA: summarise_sidebands(events, window, config.sqrt_s)}
-    for strength, name in _draws(config, strengths):
-        injected = inject_mean(events, signal, strength, derive_seed(config.seed, name))
-        sidebands[name] = summarise_sidebands(injected, window, config.sqrt_s)
-    samples = {"events": hide(events, config.blind.band) if config.blind else events, "signal": signal}
-    choices = {"window": str(window), "cut": cut, "strengths": strengths, "signal_sample": len(signal)}
-    return plan_records(samples, sidebands, cutflow=dict(events.cutflow), **choices)
+    result_type = LimitsResult
+    summarise = staticmethod(pages.summarise)
+    sections = staticmethod(pages.sections)
 
+    @classmethod
+    def plan(cls, config: Config, inputs: InputEvents) -> dict[str, Record]:
+        """Choose the window, the cut and the strengths, from the signal and the masses alone."""
+        refuse_needs(config, "limits", generator=["truth", "background"], classifier=["truth"])
+        events, signal = _data_and_signal(config, inputs)
+        window = signal_window(config, signal)
+        if not (share := window.sr.contains(signal.mass).mean()):
+            raise InputError(
+                f"No signal event is in any window: their median mass is {np.median(signal.mass):.4g} GeV."
+            )
+        check_sample(config, events, [window], None)
+        count = int(window.sr.contains(events.mass).sum())
+        cut = _choose_cut(config, count // 2 if config.half_data else count)
+        strengths = _choose_strengths(config, np.sqrt(count) / share, len(signal))
 
-def tasks(folder: RunFolder) -> list[Task]:
-    study = _Limits(folder)
-    draws = _draws(study.config, study.summary["strengths"])
-    return [
-        *([] if study.blinded else [study.trial(_DATA, _DATA, study.data_job)]),
-        *(
-            study.trial(name, f"{strength} events", partial(study.job, strength, name))
-            for strength, name in draws
-        ),
-    ]
+        sidebands = {_DATA: summarise_sidebands(events, window, config.sqrt_s)}
+        for strength, name in _draws(config, strengths):
+            injected = inject_mean(events, signal, strength, derive_seed(config.seed, name))
+            sidebands[name] = summarise_sidebands(injected, window, config.sqrt_s)
+        samples = {"events": hide(events, config.blind.band) if config.blind else events, "signal": signal}
+        choices = {"window": str(window), "cut": cut, "strengths": strengths, "signal_sample": len(signal)}
+        return plan_records(samples, sidebands, cutflow=dict(events.cutflow), **choices)
 
-
-def finish(folder: RunFolder, failures: Mapping[str, str]) -> LimitsResult:
-    study = _Limits(folder)
-    data, options = study.result(_DATA), study.config.limits
-    counted = data.cuts[0] if data and data.valid else None
-    strengths = list(study.test_strengths(counted))
-    events = [strength.events for strength in strengths]
-    observed, expected = None, []
-    if strengths:
-        expected = [
-            upper_limit(events, [item.cls_expected[i] for item in strengths]) for i in range(len(BAND))
+    def tasks(self) -> list[Task]:
+        draws = _draws(self.config, self.summary["strengths"])
+        return [
+            *([] if self.blinded else [self.trial(_DATA, _DATA, self.data_job)]),
+            *(
+                self.trial(name, f"{strength} events", partial(self.job, strength, name))
+                for strength, name in draws
+            ),
         ]
-        observed = upper_limit(events, [item.cls_observed or 0 for item in strengths]) if counted else None
-    scale = (
-        1 / (options.luminosity * options.acceptance) if options.luminosity and options.acceptance else None
-    )
 
-    def in_fb(limit: Limit | None) -> float | None:
-        return limit.events * scale if limit and limit.events and scale else None
+    def finish(self, failures: Mapping[str, str]) -> LimitsResult:
+        data, options = self.result(_DATA), self.config.limits
+        counted = data.cuts[0] if data and data.valid else None
+        strengths = list(self.test_strengths(counted))
+        events = [strength.events for strength in strengths]
+        observed, expected = None, []
+        if strengths:
+            expected = [
+                upper_limit(events, [item.cls_expected[i] for item in strengths]) for i in range(len(BAND))
+            ]
+            observed = (
+                upper_limit(events, [item.cls_observed or 0 for item in strengths]) if counted else None
+            )
+        scale = (
+            1 / (options.luminosity * options.acceptance)
+            if options.luminosity and options.acceptance
+            else None
+        )
 
-    return study.conclude(
-        LimitsResult,
-        failures,
-        low=study.window.sr.low,
-        high=study.window.sr.high,
-        efficiency=study.summary["cut"],
-        signal_sample=study.summary["signal_sample"],
-        blinded=study.blinded,
-        data=data,
-        observed=observed,
-        expected=expected,
-        fb_per_event=scale,
-        observed_fb=in_fb(observed),
-        expected_fb=list(map(in_fb, expected)),
-        strengths=strengths,
-    )
+        def in_fb(limit: Limit | None) -> float | None:
+            return limit.events * scale if limit and limit.events and scale else None
 
+        return self.conclude(
+            LimitsResult,
+            failures,
+            low=self.window.sr.low,
+            high=self.window.sr.high,
+            efficiency=self.summary["cut"],
+            signal_sample=self.summary["signal_sample"],
+            blinded=self.blinded,
+            data=data,
+            observed=observed,
+            expected=expected,
+            fb_per_event=scale,
+            observed_fb=in_fb(observed),
+            expected_fb=list(map(in_fb, expected)),
+            strengths=strengths,
+        )
 
-class _Limits(PlannedStudy):
     @property
     def blinded(self) -> bool:
         return bool(self.config.blind and self.config.blind.band.overlaps(self.window.sr))
 
-    def data_job(self) -> WindowJob:
+    def data_job(self) -> WindowData:
         config = self.config.model_copy(update={"cuts": (self.summary["cut"],)})
-        return WindowJob.build(config, self.window, self.samples["events"], self.mass_fit(_DATA))
+        return WindowData.build(config, self.window, self.samples["events"], self.mass_fit(_DATA))
 
-    def job(self, strength: int, name: str) -> WindowJob:
+    def job(self, strength: int, name: str) -> WindowData:
         seed = derive_seed(self.config.seed, name)
         config = self.config.model_copy(update={"cuts": (self.summary["cut"],), "seed": seed, "blind": None})
         events = inject_mean(self._shuffler.draw(seed), self.samples["signal"], strength, seed)
-        return WindowJob.build(config, self.window, events, self.mass_fit(name))
+        return WindowData.build(config, self.window, events, self.mass_fit(name))
 
     def test_strengths(self, counted: CutResult | None) -> Iterator[Strength]:
         """Test each strength that has enough finished draws, and write its workspace."""
@@ -166,7 +172,7 @@ class _Limits(PlannedStudy):
         return Shuffler(self.samples["events"], [self.window])
 
 
-def _data_and_signal(config: Config, inputs: Inputs) -> tuple[Events, Events]:
+def _data_and_signal(config: Config, inputs: InputEvents) -> tuple[Events, Events]:
     """The data without their labels, and the unweighted signal sample, which shares no event with them."""
     if inputs.signal is None and config.inject is None:
         raise ConfigError("limits needs --signal, the sample to set limits on.")

@@ -13,17 +13,16 @@ from math import ceil
 
 import numpy as np
 
+from curtains_hep.analysis.steps import exact_trial
+from curtains_hep.analysis.window import Models, stack_label
 from curtains_hep.config import Config
 from curtains_hep.errors import InputError
 from curtains_hep.events import Events
-from curtains_hep.plugin import Context
-from curtains_hep.results import WindowResult
-from curtains_hep.scan.graph import stack_label
-from curtains_hep.scan.job import Models
-from curtains_hep.scan.steps import exact_trial
-from curtains_hep.scan.tasks import Record, Task
+from curtains_hep.models.contract import Context
+from curtains_hep.results.scan import WindowResult
+from curtains_hep.runs.tasks import Record, Task
 from curtains_hep.seeds import derive_seed
-from curtains_hep.studies.trials import PlannedStudy, simulated_background
+from curtains_hep.studies.trials import TrialStudy, simulated_background
 from curtains_hep.windows import Band
 
 __all__ = ["choose_pool", "experiments", "tasks"]
@@ -61,7 +60,7 @@ def choose_pool(config: Config, events: Events | None) -> tuple[Events, int]:
     return pool.without_labels(), size
 
 
-def tasks(study: PlannedStudy) -> list[Task]:
+def tasks(study: TrialStudy) -> list[Task]:
     def batch(numbers: range) -> _Batch:
         return _Batch(study.config, study.models, study.samples["pool"], study.summary["events"], numbers)
 
@@ -72,7 +71,7 @@ def tasks(study: PlannedStudy) -> list[Task]:
     ]
 
 
-def experiments(study: PlannedStudy) -> list[list[WindowResult]]:
+def experiments(study: TrialStudy) -> list[list[WindowResult]]:
     """Each finished trial, as a scan of one window."""
     finished = filter(study.folder.has, _batches(study))
     return [[WindowResult(**values)] for key in finished for values in study.folder.values(key)["trials"]]
@@ -97,7 +96,7 @@ def _simulated_pool(config: Config, needed: int) -> Events:
     return Events.concatenate(parts)
 
 
-def _batches(study: PlannedStudy) -> dict[str, range]:
+def _batches(study: TrialStudy) -> dict[str, range]:
     numbers = range(study.config.calibrate.experiments or _TRIALS)
     return {
         study.key(f"trials-{start}"): numbers[start : start + _PER_TASK] for start in numbers[::_PER_TASK]

@@ -6,27 +6,23 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
+from curtains_hep.analysis.steps import analyse_windows
+from curtains_hep.analysis.window import Models, WindowData, stack_label
 from curtains_hep.config import Config
 from curtains_hep.config.inputs import DIJET_FEATURES
-from curtains_hep.display import RocCurve
 from curtains_hep.errors import ConfigError
 from curtains_hep.events import Events
 from curtains_hep.io.simulator import simulate
-from curtains_hep.plugin.state import unnest
-from curtains_hep.results import MassFit, WindowResult
-from curtains_hep.scan.folder import RunFolder
-from curtains_hep.scan.graph import stack_label
-from curtains_hep.scan.job import Models, WindowJob
-from curtains_hep.scan.steps import analyse_windows
-from curtains_hep.scan.stored_plan import StoredPlan, pack_plan
-from curtains_hep.scan.tasks import Record, Task
+from curtains_hep.results.base import StudyResult
+from curtains_hep.results.scan import MassFit, WindowResult
+from curtains_hep.runs.plan import pack_plan
+from curtains_hep.runs.tasks import Record, Task
 from curtains_hep.stats.massfit import solve_fits
-from curtains_hep.studies.results import StudyResult
+from curtains_hep.studies.base import Study
 from curtains_hep.windows import Window
 
 __all__ = [
-    "PlannedStudy",
-    "load_roc",
+    "TrialStudy",
     "plan_records",
     "refuse_needs",
     "signal_window",
@@ -76,14 +72,8 @@ def plan_records(
     return pack_plan(samples, summary | {"mass_fits": fits})
 
 
-def load_roc(folder: RunFolder, key: str) -> RocCurve | None:
-    """The ROC curve of a finished trial, if its events had labels."""
-    arrays = unnest("roc", folder.load(key).arrays)
-    return RocCurve(**arrays) if arrays else None
-
-
-class PlannedStudy(StoredPlan):
-    """The plan of :func:`plan_records` in a run folder."""
+class TrialStudy(Study):
+    """A study that repeats one window's analysis, on the plan of :func:`plan_records`."""
 
     @cached_property
     def window(self) -> Window:
@@ -102,7 +92,7 @@ class PlannedStudy(StoredPlan):
         """Trials on blinded events have keys of their own, so that unblinding repeats them."""
         return f"blinded/{name}" if self.config.blind else name
 
-    def trial(self, name: str, group: str, job: Callable[[], WindowJob]) -> Task:
+    def trial(self, name: str, group: str, job: Callable[[], WindowData]) -> Task:
         """The task that builds a template, searches with it, and keeps the result alone."""
         stack = stack_label(self.config, "generator") or stack_label(self.config, "classifier")
         return Task(self.key(name), group, "trial", analyse_windows, job, stack=stack)

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from curtains_hep import Config, Context
-from curtains_hep.execution.executor import execute
-from curtains_hep.execution.local import LocalPool
-from curtains_hep.scan.activity import ActivityLog
-from curtains_hep.scan.folder import RunFolder
-from curtains_hep.scan.tasks import Record, Task
+from curtains_hep.clusters.executor import execute
+from curtains_hep.clusters.local import LocalDask
+from curtains_hep.runs.activity import ActivityLog
+from curtains_hep.runs.folder import RunFolder
+from curtains_hep.runs.tasks import Record, Task
 
 
 def step(inputs, context):
@@ -35,7 +35,7 @@ def measure(count, seconds, megabytes):
     with tempfile.TemporaryDirectory() as name:
         folder = RunFolder.create(Path(name), "scan", Config(device="cpu"), {})
         start = time.time()
-        with LocalPool(workers=1) as pool:
+        with LocalDask(workers=1) as pool:
             execute(folder, tasks, pool, ActivityLog(folder.path))
         ends = sorted(folder.values(task.key)["end"] for task in tasks)
     each = (ends[-1] - ends[0]) / (count - 1)

@@ -9,7 +9,8 @@ import time
 import numpy as np
 import torch
 
-from curtains_hep import Request, TrainingData, load_config, read_events, registry
+from curtains_hep import Request, TrainingData, load_config, read_events
+from curtains_hep.models import registry
 from curtains_hep.stats.closure import closure_auc
 
 

@@ -12,17 +12,17 @@ import time
 
 import numpy as np
 
+from curtains_hep.analysis.shuffle import Shuffler
+from curtains_hep.analysis.steps import analyse_windows
+from curtains_hep.analysis.window import WindowData
 from curtains_hep.config import load_config
 from curtains_hep.io.simulator import simulate
-from curtains_hep.plugin import Context
-from curtains_hep.results import WindowResult
-from curtains_hep.scan.job import WindowJob
-from curtains_hep.scan.steps import analyse_windows
+from curtains_hep.models.contract import Context
+from curtains_hep.results.scan import WindowResult
 from curtains_hep.seeds import derive_seed
 from curtains_hep.stats.limits import ALPHA, Background, Response, cls, upper_limit, workspace
 from curtains_hep.stats.massfit import solve_fits, summarise_sidebands
 from curtains_hep.studies.limits import inject_mean
-from curtains_hep.studies.shuffle import Shuffler
 
 EVENTS, SIGNAL_SAMPLE, STRENGTHS = 50_000, 20_000, (110, 160, 240)
 
@@ -50,7 +50,7 @@ def search(config, *arguments):
     )
     found = {"data": {}, "shuffled": {}, "on top": {}}
     for seed, (fit, (role, number, events)) in enumerate(zip(fits, samples(config, *arguments), strict=True)):
-        job = WindowJob.build(config.model_copy(update={"seed": seed}), window, events, fit)
+        job = WindowData.build(config.model_copy(update={"seed": seed}), window, events, fit)
         result = WindowResult(**analyse_windows([job], Context())[0].values)
         found[role].setdefault(number, []).append(result.cuts[0])
     return found

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from curtains_hep.events import Events
-from curtains_hep.generators.curtains import Curtains
-from curtains_hep.plugin import Checkpoint, Context, TrainingData
+from curtains_hep.models.contract import Checkpoint, Context, TrainingData
+from curtains_hep.models.generators.curtains import Curtains
 from curtains_hep.windows import Band, Window
 from tests.benchmarks import stock
 

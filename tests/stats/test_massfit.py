@@ -8,7 +8,7 @@ from scipy.integrate import quad
 from scipy.stats import kstest
 
 from curtains_hep.events import Events
-from curtains_hep.results import MassFit
+from curtains_hep.results.scan import MassFit
 from curtains_hep.stats.massfit import dijet_density, draw_masses, solve_fits, summarise_sidebands
 from curtains_hep.windows import Band, Window
 

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import norm
 
-from curtains_hep.results import CutResult, WindowResult
+from curtains_hep.results.scan import CutResult, WindowResult
 from curtains_hep.stats.significance import calibrate_folds, global_significance
 
 CUTS = np.array([0.05, 0.01, 0.001, 0.0003])

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import norm
 
 from curtains_hep.events import Events, Template
-from curtains_hep.results import CutResult
+from curtains_hep.results.scan import CutResult
 from curtains_hep.stats.binning import Scored
 from curtains_hep.stats.closure import closure_auc
 from curtains_hep.stats.excess import describe_excess

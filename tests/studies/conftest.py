@@ -2,7 +2,8 @@ import pytest
 from distributed import Client
 from rich.console import Console
 
-from curtains_hep.report.summary import print_summary
+from curtains_hep.pages.summary import print_summary
+from curtains_hep.studies.kinds import summarise
 
 
 @pytest.fixture(scope="package")
@@ -26,7 +27,7 @@ def printed():
     def summary(result):
         console = Console(width=80)
         with console.capture() as capture:
-            print_summary(result, console)
+            print_summary(summarise(result), console)
         return capture.get()
 
     return summary

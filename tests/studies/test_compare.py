@@ -4,13 +4,13 @@ from pathlib import Path
 import pytest
 
 import curtains_hep
-from curtains_hep import registry
 from curtains_hep.config import load_config
 from curtains_hep.errors import ConfigError, InputError
 from curtains_hep.io.simulator import simulate
-from curtains_hep.scan.folder import RunFolder
-from curtains_hep.studies import compare
-from curtains_hep.studies.results import Spread
+from curtains_hep.models import registry
+from curtains_hep.results.base import Spread
+from curtains_hep.runs.folder import RunFolder
+from curtains_hep.studies.compare import Compare
 
 JOBS = Path(__file__).parents[2] / "jobs"
 SETTINGS = {"cuts": [0.05, 0.01], "folds": 3}
@@ -38,7 +38,7 @@ def test_suitable_pairs_run_in_the_signals_window_and_share_templates(run):
         (f"{name} + kernel", injected) for name in ("curtains-f4f", "idealised-eq") for injected in (0, 600)
     }
     assert methods.keys() == searches | {("supervised", 600)}
-    steps = [task.name for task in compare.tasks(RunFolder(out))]
+    steps = [task.name for task in Compare(RunFolder(out)).tasks()]
     assert (steps.count("template"), steps.count("search")) == (8, 10)
 
 
@@ -105,7 +105,7 @@ def test_a_lost_step_is_reported_and_resume_redoes_it_alone(run, client, printed
     out, result, methods = run
     key = methods["supervised", 600].records[0]
     (out / "steps" / f"{key}.npz").unlink()
-    partial = compare.finish(RunFolder(out), {key: "Out of memory."})
+    partial = Compare(RunFolder(out)).finish({key: "Out of memory."})
     assert "lack 1 failed step" in printed(partial)
 
     kept = {path: path.stat().st_mtime_ns for path in out.rglob("*.npz")}

@@ -9,10 +9,9 @@ import pytest
 import curtains_hep
 from curtains_hep.errors import ConfigError, InputError
 from curtains_hep.io.simulator import simulate
-from curtains_hep.report import write_report
-from curtains_hep.scan.folder import RunFolder
-from curtains_hep.scan.tasks import Record
-from curtains_hep.studies.limits import finish
+from curtains_hep.runs.folder import RunFolder
+from curtains_hep.runs.tasks import Record
+from curtains_hep.studies.limits import Limits
 
 pytestmark = pytest.mark.filterwarnings("ignore:jsonschema.RefResolver:DeprecationWarning")
 
@@ -101,7 +100,7 @@ def test_a_high_strength_that_escapes_exclusion_is_explained(runs, printed):
 def test_a_window_that_is_not_valid_gives_no_observed_limit(runs, tmp_path, printed):
     folder = RunFolder(shutil.copytree(runs[0], tmp_path / "run"))
     folder.store("data", Record(folder.values("data") | {"valid": False, "problems": ["It does not close."]}))
-    result = finish(folder, {})
+    result = Limits(folder).finish({})
     assert result.observed is None
     assert len(result.expected) == 5
     assert "No observed limit: the window claims nothing" in printed(result)
@@ -110,8 +109,8 @@ def test_a_window_that_is_not_valid_gives_no_observed_limit(runs, tmp_path, prin
 
 def test_a_run_whose_trials_all_failed_still_has_a_page(runs, tmp_path):
     folder = RunFolder(shutil.copytree(runs[0], tmp_path / "run", ignore=shutil.ignore_patterns("steps")))
-    finish(folder, {"data": "Out of memory."})
-    page = write_report(folder).read_text("utf-8")
+    Limits(folder).finish({"data": "Out of memory."})
+    page = Limits.write_report(folder).read_text("utf-8")
     assert "too few pseudo-experiments finished" in page
     assert "Out of memory." in page
 

@@ -1,0 +1,76 @@
+from .api import calibrate, compare, demo, limits, report, resume, scan, submit
+from .clusters.condor.detach import Submission
+from .config import Config, Options, load_config
+from .errors import ConfigError, CurtainsError, InputError, PluginError, RunError
+from .events import Events, Template
+from .io.convert import convert
+from .io.fetch import fetch
+from .io.read import read_events
+from .io.simulator import simulate
+from .models.contract import Checkpoint, Classifier, Context, Generator, Request, Sample, TrainingData
+from .models.contract.conformance import check_classifier, check_generator
+from .models.registry import plugins, register_classifier, register_generator
+from .results.calibrate import CalibrateResult
+from .results.compare import CompareResult
+from .results.limits import LimitsResult
+from .results.scan import BinResult, CutResult, Excess, GlobalResult, ScanResult, WindowResult
+from .studies.driver import IncompleteRun
+from .studies.status import RunStatus, cancel, status
+from .studies.trained import TrainedScan
+from .windows import Band, Window
+
+__version__: str
+
+__all__ = [
+    "Band",
+    "BinResult",
+    "CalibrateResult",
+    "Checkpoint",
+    "Classifier",
+    "CompareResult",
+    "Config",
+    "ConfigError",
+    "Context",
+    "CurtainsError",
+    "CutResult",
+    "Events",
+    "Excess",
+    "Generator",
+    "GlobalResult",
+    "IncompleteRun",
+    "InputError",
+    "LimitsResult",
+    "Options",
+    "PluginError",
+    "Request",
+    "RunError",
+    "RunStatus",
+    "Sample",
+    "ScanResult",
+    "Submission",
+    "Template",
+    "TrainedScan",
+    "TrainingData",
+    "Window",
+    "WindowResult",
+    "calibrate",
+    "cancel",
+    "check_classifier",
+    "check_generator",
+    "compare",
+    "convert",
+    "demo",
+    "fetch",
+    "limits",
+    "load_config",
+    "plugins",
+    "read_events",
+    "register_classifier",
+    "register_generator",
+    "report",
+    "resume",
+    "scan",
+    "simulate",
+    "status",
+    "submit",
+]

@@ -1,0 +1,140 @@
+"""Everything that one window's steps are given: its events, its models and its seeds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from curtains_hep.config import Config
+from curtains_hep.events import Events
+from curtains_hep.models import registry
+from curtains_hep.models.contract import Classifier, Context, Generator, Region
+from curtains_hep.results.scan import MassFit
+from curtains_hep.seeds import derive_seed
+from curtains_hep.windows import Band, Window
+
+__all__ = ["Models", "WindowData", "control_span", "stack_label"]
+
+_MOST_SPARE_SIGNAL = 30_000
+
+
+@dataclass(frozen=True)
+class Models:
+    """The chosen classes and their options. They travel as objects, so a notebook's plugin works too."""
+
+    generator: type[Generator]
+    generator_options: Any
+    classifier: type[Classifier]
+    classifier_options: Any
+
+    @classmethod
+    def of(cls, config: Config) -> Models:
+        return cls(
+            registry.load("generator", config.generator),
+            registry.resolve_options("generator", config.generator, config),
+            registry.load("classifier", config.classifier),
+            registry.resolve_options("classifier", config.classifier, config),
+        )
+
+    @property
+    def region(self) -> Region:
+        """Where the generator learns."""
+        return self.generator(self.generator_options).region
+
+    def fold_classifiers(self, config: Config, window: Window, context: Context) -> list[Classifier]:
+        """A new classifier for each of a window's folds, seeded alike for training and for loading."""
+        seeds = (derive_seed(config.seed, window, "classifier", fold) for fold in range(config.folds))
+        return [self.classifier(self.classifier_options, seed=seed, context=context) for seed in seeds]
+
+
+def control_span(events: Events, window: Window) -> Band:
+    """The window's span, less what lies under the spectrum's peak: there the trigger shapes the events.
+
+    It always holds the side-bands, and it depends on the masses alone.
+    """
+    step = window.sideband / 2
+    edges = np.arange(window.sb1.low, window.span.low - 3 * step, -step)[::-1]
+    counts = np.histogram(events.mass, len(edges) - 1, (edges[0], edges[-1]), weights=events.weights)[0]
+    low = max(window.span.low, float(edges[np.argmax(counts) + 1]))
+    return Band(low, window.span.high)
+
+
+@dataclass(frozen=True)
+class WindowData:
+    """One window, with only the events that it needs.
+
+    Attributes:
+        span: the masses that inform its background.
+        outside: the visible events outside the SR, without labels.
+        data: the events to analyse in the SR. Under blinding their features may be NaN.
+        background: true background in the SR, for an idealised generator.
+        spare_signal: signal in the SR that is not in the data, to measure efficiencies with.
+    """
+
+    config: Config
+    models: Models
+    window: Window
+    span: Band
+    mass_fit: MassFit | None
+    outside: Events
+    data: Events
+    background: Events | None = None
+    spare_signal: Events | None = None
+
+    @classmethod
+    def build(
+        cls,
+        config: Config,
+        window: Window,
+        events: Events,
+        mass_fit: MassFit | None,
+        *,
+        background: Events | None = None,
+        spare_signal: Events | None = None,
+    ) -> WindowData:
+        """Cut the window out of a whole sample. ``mass_fit`` may be ``None`` for an idealised generator."""
+        models = Models.of(config)
+        span = control_span(events, window)
+        in_sr = window.sr.contains(events.mass)
+        needed = Band(min(span.low, window.ob1.low), max(span.high, window.ob2.high)).contains(events.mass)
+        wanted = {"all": True, "none": False}.get(models.region, needed) & ~in_sr
+        if config.blind:
+            wanted &= ~config.blind.band.contains(events.mass)
+
+        data = events[in_sr]
+        background = (
+            background[window.sr.contains(background.mass)]
+            if background and "background" in models.generator.needs
+            else None
+        )
+        if config.half_data or "truth" in models.generator.needs:
+            analysed = np.random.default_rng(derive_seed(config.seed, window, "half")).random(len(data)) < 0.5
+            if "truth" in models.generator.needs:
+                background = data[~analysed & (data.labels == 0)]
+            data = data[analysed]
+        if spare_signal:
+            spare_signal = spare_signal[window.sr.contains(spare_signal.mass)][:_MOST_SPARE_SIGNAL]
+        outside = events[wanted].without_labels()
+        return cls(config, models, window, span, mass_fit, outside, data, background, spare_signal or None)
+
+    @property
+    def idealised(self) -> bool:
+        """Whether the template is true background, so that no side-band is used."""
+        return self.models.region == "none"
+
+    def seed(self, *step: object) -> int:
+        return derive_seed(self.config.seed, self.window, *step)
+
+    def generator(self, context: Context) -> Generator:
+        return self.models.generator(
+            self.models.generator_options, seed=self.seed("generator"), context=context
+        )
+
+
+def stack_label(config: Config, kind: registry.Kind) -> str | None:
+    """The label that sends the steps of the chosen generator or classifier to a GPU, if it uses one."""
+    name = getattr(config, kind)
+    model = registry.load(kind, name)(registry.resolve_options(kind, name, config))
+    return f"{kind} {name}" if model.on_gpu else None

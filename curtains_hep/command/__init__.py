@@ -1,1 +1,0 @@
-"""The parts of the command line: its flags, and what it prints."""

@@ -1,1 +1,0 @@
-"""Runs a study's tasks on Dask workers, in the same way wherever they are."""

@@ -1,0 +1,127 @@
+"""`bdt`: an ensemble of boosted trees."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import lightgbm
+import numpy as np
+from pydantic import Field
+from scipy.special import logit
+
+from curtains_hep.config.base import Options
+from curtains_hep.events import Array, Arrays
+from curtains_hep.models.contract import Classifier, Sample
+
+__all__ = ["BoostedTrees", "Pairs", "TrainingSet", "TreeOptions"]
+
+Pairs = Annotated[int, Field(ge=1, le=50)]
+
+
+class TreeOptions(Options):
+    pairs: Pairs = 3
+    """The ensemble's pairs of models. The two of a pair train on opposite random halves of the events."""
+    trees: Annotated[int, Field(ge=1, le=5000)] = 20
+    """The trees in each model."""
+    leaves: Annotated[int, Field(ge=2, le=1024)] = 32
+    """The most leaves of a tree."""
+    learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.2
+    """The share of each tree's correction that is applied."""
+    leaf_events: Annotated[float, Field(gt=0)] = 10
+    """About the fewest data events in a leaf."""
+    shrinkage: Annotated[float, Field(ge=0)] = 20
+    """A leaf with this many data events keeps half of its value."""
+    template_ratio: Annotated[float, Field(gt=0)] = 3
+    """A larger template is thinned to this multiple of the data."""
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """The data's rows, then the template's, with weights that count independent events."""
+
+    features: Array
+    is_data: Array
+    weights: Array
+    groups: Array
+
+    @classmethod
+    def of(cls, data: Sample, template: Sample) -> TrainingSet:
+        return cls(
+            np.concatenate([data.features, template.features]),
+            np.arange(len(data) + len(template)) < len(data),
+            np.concatenate([data.counting_weights(), template.counting_weights()]),
+            np.concatenate([data.groups, template.groups + data.groups.max() + 1]),
+        )
+
+    @property
+    def data_share(self) -> float:
+        return float(np.average(self.is_data, weights=self.weights))
+
+
+class BoostedTrees(Classifier):
+    """Boosted trees (LightGBM) on random halves of the events, averaged."""
+
+    Options = TreeOptions
+    on_gpu = False
+
+    def fit(self, data: Sample, template: Sample) -> None:
+        self.boost(self.training_set(data, template))
+
+    def training_set(self, data: Sample, template: Sample) -> TrainingSet:
+        """Both classes, with the template thinned: beyond a few times the data it adds only time."""
+        keep = self.options.template_ratio * len(data) / len(template)
+        if keep < 1:
+            template = template[np.random.default_rng(self.seed).random(len(template)) < keep]
+        return TrainingSet.of(data, template)
+
+    def boost(self, events: TrainingSet, known: Array | float = 0.0) -> list[Array]:
+        """Learn what a ``known`` log-ratio of data to template leaves. Returns each model's mask of rows."""
+        parameters = self._parameters(events.data_share)
+        start = logit(events.data_share) + np.broadcast_to(known, events.weights.shape)
+        everything = lightgbm.Dataset(
+            events.features, events.is_data, weight=events.weights, init_score=start, params=parameters
+        )
+        rng = np.random.default_rng([self.seed, 1])
+        splits = [rng.random(events.groups.max() + 1)[events.groups] < 0.5 for _ in range(self.options.pairs)]
+        halves = [half for split in splits for half in (split, ~split)]
+        self.models = [
+            lightgbm.train(parameters, everything.subset(np.flatnonzero(half).tolist()), self.options.trees)
+            for half in halves
+        ]
+        return halves
+
+    def score(self, features: Array) -> Array:
+        """The logarithm of the ratio of data to template."""
+        return np.mean([self.member_score(number, features) for number in range(len(self.models))], axis=0)
+
+    def member_score(self, number: int, features: Array) -> Array:
+        return np.asarray(self.models[number].predict(features, raw_score=True, num_threads=1))
+
+    def state(self) -> Arrays:
+        texts = (model.model_to_string().encode() for model in self.models)
+        return {str(number): np.frombuffer(text, np.uint8) for number, text in enumerate(texts)}
+
+    def load_state(self, state: Arrays) -> None:
+        texts = (state[str(number)].tobytes().decode() for number in range(len(state)))
+        self.models = [lightgbm.Booster(model_str=text) for text in texts]
+
+    def _parameters(self, data_share: float) -> dict[str, Any]:
+        # What one data event, with its share of the template, adds to a leaf's Hessian.
+        per_event = 1 - data_share
+        return {
+            "objective": "binary",
+            "learning_rate": self.options.learning_rate,
+            "num_leaves": self.options.leaves,
+            "min_data_in_leaf": 1,
+            "min_sum_hessian_in_leaf": self.options.leaf_events * per_event,
+            "lambda_l2": self.options.shrinkage * per_event,
+            "max_bin": 63,
+            "bin_construct_sample_cnt": 20_000,
+            "feature_pre_filter": False,
+            "num_threads": 1,
+            "deterministic": True,
+            "force_row_wise": True,
+            "verbosity": -1,
+            "seed": self.seed,
+        }

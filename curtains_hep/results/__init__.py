@@ -1,0 +1,1 @@
+"""The immutable records that the studies return and store."""

@@ -1,0 +1,1 @@
+"""The run folder: manifest, records and tasks. It knows no physics."""

@@ -1,0 +1,74 @@
+"""What every study is: a plan, tasks, a result and a page."""
+
+from __future__ import annotations
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+from curtains_hep.config import Config
+from curtains_hep.errors import RunError
+from curtains_hep.models import registry
+from curtains_hep.pages.canvas import Gallery
+from curtains_hep.pages.content import Section, Summary
+from curtains_hep.pages.page import write_page
+from curtains_hep.results.base import Result
+from curtains_hep.runs.folder import RunFolder
+from curtains_hep.runs.plan import StoredPlan
+from curtains_hep.runs.records import check_format
+from curtains_hep.runs.tasks import InputEvents, Record, Task
+
+__all__ = ["Study"]
+
+
+class Study(StoredPlan, ABC):
+    """One kind of run. An instance stands for a planned run folder.
+
+    Attributes:
+        result_type: what ``results.json`` holds.
+        summarise: turns that into the verdict and its table.
+        sections: turns it into the rest of the page.
+    """
+
+    result_type: ClassVar[type[Result]]
+    summarise: ClassVar[staticmethod[[Any], Summary]]
+    sections: ClassVar[staticmethod[[Any, RunFolder, Gallery], Iterator[Section]]]
+
+    @classmethod
+    def model_names(cls, config: Config) -> list[tuple[registry.Kind, str]]:
+        """The generators and classifiers that a run uses."""
+        return [("generator", config.generator), ("classifier", config.classifier)]
+
+    @classmethod
+    @abstractmethod
+    def plan(cls, config: Config, inputs: InputEvents) -> dict[str, Record]:
+        """Check the inputs and return, by key, all that the tasks will need."""
+
+    @abstractmethod
+    def tasks(self) -> list[Task]:
+        """Every task of the run, finished or not. It does not need the input files."""
+
+    @abstractmethod
+    def finish(self, failures: Mapping[str, str]) -> Result:
+        """Write ``results.json`` from the stored records. ``failures`` maps a task's key to its error."""
+
+    @classmethod
+    def read_result(cls, folder: RunFolder) -> Any:
+        """The content of a finished run's ``results.json``."""
+        path = folder.results_path
+        try:
+            content = json.loads(path.read_bytes())
+            check_format(content, path)
+            return cls.result_type.model_validate(content)
+        except FileNotFoundError:
+            raise RunError(f"{folder.path} has no results yet. Finish the run with 'resume'.") from None
+        except (KeyError, TypeError, ValueError) as error:
+            raise RunError(f"{path} is damaged. 'resume' writes it again from the finished steps.") from error
+
+    @classmethod
+    def write_report(cls, folder: RunFolder) -> Path:
+        """Write a finished run's ``report.html`` and its plots, and return the page's path."""
+        result = cls.read_result(folder)
+        return write_page(folder, result, cls.summarise(result), cls.sections)

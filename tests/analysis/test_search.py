@@ -1,0 +1,118 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.stats import norm
+
+import curtains_hep
+from curtains_hep import Events, PluginError, simulate
+from curtains_hep.models.classifiers.bdt import BoostedTrees
+from tests.analysis.windows import analyse
+
+
+def calibrated(zs):
+    return abs(np.mean(zs)) < 0.3 and 0.75 < np.std(zs) < 1.2 and np.max(zs) < norm.isf(0.01 / len(zs))
+
+
+def test_without_signal_z_is_a_unit_normal_and_the_papers_is_not():
+    """With the paper's kind of template: many copies of few side-band events."""
+    settings = {"generator": "curtains-f4f", "cuts": [0.2, 0.05, 0.01], "reach": 200, "oversampling": 9}
+    windows = [
+        analyse(simulate(15_000, seed=seed), windows=f"{low}:{low + 400}:400", seed=seed, **settings)
+        for seed in range(20)
+        for low in (3000, 3500)
+    ]
+    assert all(window.valid for window in windows)
+    assert calibrated([cut.z for window in windows for cut in window.cuts])
+    assert not calibrated([cut.z_poisson for window in windows for cut in window.cuts])
+
+
+@pytest.fixture(scope="module")
+def with_signal():
+    return simulate(100_000, 300, seed=1)
+
+
+def test_a_signal_is_found_described_and_counted(with_signal):
+    window = analyse(with_signal)
+    assert window.best.z > 5
+    assert window.excess.description.startswith("jet masses near")
+    assert 0.2 * window.signal_events < window.excess.events < 1.2 * window.signal_events
+    for cut in window.cuts:
+        assert sum(half.observed for half in cut.bins) == cut.observed
+        assert sum(half.events for half in cut.bins) == window.events
+    assert window.cuts[-1].z is None, "0.03% of this window is two events"
+
+
+@pytest.mark.parametrize("windows", ["3150:3350:200", "3650:3850:200"])
+def test_a_signal_in_a_side_band_fakes_nothing(windows):
+    assert analyse(simulate(100_000, 1500, seed=2), windows=windows).best.z < 3
+
+
+def test_a_signal_as_large_as_the_background_does_not_veto_itself():
+    window = analyse(simulate(60_000, 6000, seed=3))
+    assert window.closure_auc > 0.6
+    assert window.valid
+    assert window.best.z > 10
+
+
+def test_a_template_that_fails_claims_nothing(with_signal):
+    window = analyse(with_signal, windows="3200:3800:600", generator="sidebands")
+    assert not window.valid
+    assert "does not close" in window.problems[0]
+    assert [cut.z for cut in window.cuts] == [None] * 4
+
+
+def test_a_window_on_the_triggers_turn_on_claims_nothing(with_signal):
+    window = analyse(with_signal, windows="2400:2600:200")
+    assert (window.valid, window.best) == (False, None)
+    assert "turn-on" in window.problems[0]
+
+
+def test_the_scale_of_the_weights_changes_the_counts_alone(with_signal):
+    plain, scaled = analyse(with_signal), analyse(replace(with_signal, weights=with_signal.weights / 1024))
+    assert scaled.best.z == pytest.approx(plain.best.z, rel=0.02)
+    assert scaled.best.expected_error == pytest.approx(plain.best.expected_error / 1024, rel=0.02)
+
+
+def test_weights_can_make_or_hide_an_excess(with_signal):
+    muted = replace(with_signal, weights=np.where(with_signal.labels == 1, 1e-3, 1.0))
+    assert analyse(muted).best.z < 3
+
+
+def test_another_resonant_variable_with_one_coarse_feature():
+    rng = np.random.default_rng(4)
+    mass = np.r_[100 + rng.exponential(40, 60_000), rng.normal(125, 1.5, 150)]
+    events = Events.from_columns(mass, {"jets": np.r_[rng.poisson(1.0, 60_000), np.full(150, 5)]})
+    settings = {"features": ["jets"], "input": {"mass": "myy"}}
+    assert analyse(events, windows="122:128:6", **settings).best.z > 5
+    assert analyse(events, windows="160:166:6", **settings).best.z < 3
+
+
+@pytest.mark.parametrize("generator", ["idealised-eq", "idealised-over"])
+@pytest.mark.parametrize("classifier", ["bdt", "supervised"])
+def test_idealised_templates_need_no_side_bands(generator, classifier):
+    events = simulate(100_000, 1000, seed=5)
+    events = events[(events.mass >= 3400) & (events.mass < 3600)]
+    window = analyse(events, generator=generator, classifier=classifier, background=simulate(200_000, seed=6))
+    assert window.events == pytest.approx(len(events) / (2 if generator == "idealised-eq" else 1), rel=0.05)
+    assert window.best.z > 5
+    assert window.best.expected == pytest.approx(window.best.efficiency * window.events, rel=0.25)
+
+
+class Broken(BoostedTrees):
+    def score(self, features):
+        return np.full(len(features), np.nan)
+
+
+def test_a_classifier_that_returns_nan_is_named():
+    with pytest.raises(PluginError, match=r"Broken.*NaN"):
+        analyse(simulate(10_000, seed=7), classifier=f"{__name__}:Broken")
+
+
+def test_real_events_show_an_injected_signal_at_its_mass(shared_data):
+    result = curtains_hep.scan(
+        shared_data / "lhco" / "rd_100k.features.h5", inject=1000, windows="3200:3800:200"
+    )
+    assert (result.global_.low, result.global_.high) == (3400, 3600)
+    assert result.global_.z > 5
+    assert all(window.valid for window in result.windows)

@@ -1,0 +1,186 @@
+import asyncio
+import os
+from dataclasses import replace
+
+import psutil
+import pytest
+import torch
+from distributed import Client, LocalCluster
+
+from curtains_hep import Config, RunError
+from curtains_hep.clusters import local, remote
+from curtains_hep.clusters.base import UserDask
+from curtains_hep.clusters.executor import execute
+from curtains_hep.clusters.local import LocalDask
+from curtains_hep.runs.activity import ActivityLog, Cancelled, read_activity, requesting_stop
+from curtains_hep.runs.folder import RunFolder
+from tests.clusters import toy
+from tests.clusters.toy import task
+
+LOOPBACK = {
+    "host": "127.0.0.1",
+    "dashboard_address": "127.0.0.1:0",
+    "worker_dashboard_address": "127.0.0.1:0",
+}
+
+
+@pytest.fixture(scope="module")
+def client():
+    """A user's own cluster, with two threads in each of two workers."""
+    options = {"processes": False, "protocol": "tcp://", "threads_per_worker": 2, "memory_limit": 0}
+    with LocalCluster(n_workers=2, **options, **LOOPBACK) as cluster, Client(cluster) as client:
+        yield client
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return RunFolder.create(tmp_path / "run", "scan", Config(), {})
+
+
+def run(folder, tasks, pool, models=()):
+    with pool:
+        pool.check(folder.config.device)
+        return execute(folder, tasks, pool, ActivityLog(folder.path), models)
+
+
+def test_inputs_are_gathered_late_and_few_at_a_time(folder, client):
+    out = []
+
+    def gather():
+        out.append(len(out) + 1 - sum(folder.has(item.key) for item in tasks))
+
+    tasks = [replace(task(f"t{index}"), inputs=gather) for index in range(12)]
+    tasks.append(replace(task("last", after=("t0", "t11")), inputs=lambda: folder.values("t11")["device"]))
+    assert run(folder, tasks, UserDask(client)) == {}
+    assert max(out) <= 3
+    assert folder.values("last")["batch"] == ["cpu"]
+
+
+def test_a_failure_loses_only_what_waits_for_it_and_is_retried(folder, client, capsys):
+    def tasks(first):
+        return [
+            task("a", given=first),
+            task("after-a", after=("a",)),
+            task("zero", toy.divide, 0 if first == "bad" else 1),
+            task("exit", toy.leave if first == "bad" else toy.observe),
+            task("b"),
+        ]
+
+    failures = run(folder, tasks("bad"), UserDask(client))
+    broke = "the plugin [bold]broke[/bold]"
+    assert failures == {
+        "a": broke,
+        "after-a": broke,
+        "zero": "ZeroDivisionError: division by zero",
+        "exit": "SystemExit: 3",
+    }
+    assert read_activity(folder.path).failures == failures
+    printed = capsys.readouterr().err
+    assert f"a toy failed: {broke}" in printed
+    assert "in divide" in printed and "in observe" not in printed
+    before = folder.values("b")
+    assert run(folder, tasks("good"), UserDask(client)) == {}
+    assert folder.has("after-a") and folder.values("b") == before
+
+
+def test_a_users_threaded_cluster_gives_each_task_one_thread_and_its_own_draws(folder, client):
+    client.run(torch.set_num_threads, 2)
+    tasks = [task(f"draw{seed}", toy.draw, seed) for seed in range(6)] + [task("threads")]
+    try:
+        run(folder, tasks, UserDask(client.scheduler.address))
+    finally:
+        client.run(torch.set_num_threads, 1)
+    assert folder.values("threads")["threads"] == 1
+    for seed in range(6):
+        generator = torch.Generator().manual_seed(seed)
+        expected = [torch.rand(1, generator=generator).item() for _ in range(2)]
+        assert folder.load(f"draw{seed}").arrays["draws"].tolist() == expected
+    assert client.status == "running"
+
+
+def test_tasks_are_stacked_only_for_a_gpu_and_a_failing_stack_is_split(folder, client, monkeypatch):
+    def tasks(prefix, *given):
+        return [task(f"{prefix}{item}", given=item, stack=prefix) for item in given]
+
+    run(folder, tasks("cpu", 0, 1), UserDask(client))
+    assert folder.values("cpu1")["batch"] == [1]
+    monkeypatch.setattr(remote, "has_gpu", lambda: True)
+    failures = run(folder, [*tasks("a", 0, 1, 2), *tasks("b", 0, "bad"), task("plain")], UserDask(client))
+    assert list(failures) == ["bbad"]
+    seen = {key: (folder.values(key)["batch"], folder.values(key)["device"]) for key in ("a1", "b0", "plain")}
+    assert seen == {"a1": ([0, 1, 2], "cuda"), "b0": ([0], "cuda"), "plain": ([None], "cpu")}
+
+
+def test_a_checkpoint_outlives_its_driver(folder, client, tmp_path):
+    tasks = [task("count", toy.count, (tmp_path / "marker", toy.leave))]
+    assert run(folder, tasks, UserDask(client))
+    assert run(folder, tasks, UserDask(client)) == {}
+    assert folder.values("count") == {"start": 2}
+    assert not folder.checkpoints_path.exists()
+
+
+def test_a_stop_request_ends_the_run(folder, client):
+    with requesting_stop(folder.path) as request, pytest.raises(Cancelled):
+        first = replace(task("first", toy.draw), inputs=lambda: request() or 0)
+        rest = [task(f"t{index}", toy.draw, index, after=("first",)) for index in range(40)]
+        run(folder, [first, *rest], UserDask(client))
+    assert not all(folder.has(item.key) for item in rest)
+
+
+def test_an_unfit_worker_is_refused_before_any_work(tmp_path, client, monkeypatch):
+    class Absent:
+        def __reduce__(self):
+            return __import__, ("a_plugin_that_workers_lack",)
+
+    folder = RunFolder.create(tmp_path / "run", "scan", Config(device="cuda"), {})
+    monkeypatch.setattr(remote, "has_gpu", lambda: False)
+    with pytest.raises(RunError, match="no GPU on a worker"):
+        run(folder, [task("a")], UserDask(client))
+    with pytest.raises(RunError, match="No module named 'a_plugin_that_workers_lack'"):
+        run(folder, [task("a")], UserDask(client), [Absent()])
+    monkeypatch.setattr(remote, "versions", lambda real=remote.versions: real() | {"curtains-hep": "0.0.0"})
+    with pytest.raises(RunError, match=r"A worker has curtains-hep 0\.0\.0"):
+        run(folder, [task("a")], UserDask(client))
+    assert not folder.has("a")
+
+
+def test_nothing_waits_for_ever_on_an_empty_cluster(folder):
+    with LocalCluster(n_workers=0, **LOOPBACK) as cluster:
+        pool = UserDask(cluster.scheduler_address)
+        pool.patience = 0.5
+        with pytest.raises(RunError, match=r"No worker has been available for 0\.5 s"):
+            run(folder, [task("a")], pool)
+
+
+def test_the_local_cluster(folder, tmp_path, monkeypatch):
+    """From a running event loop, as in a notebook, and with a lane for a GPU."""
+    monkeypatch.setattr(local, "has_gpu", lambda: True)
+    earlier = listeners(psutil.Process())
+    pool, listening, children = LocalDask(2), set(), []
+
+    def look():
+        forkserver = psutil.Process(pool._forkserver.pid)
+        children.extend([forkserver, *forkserver.children()])
+        listening.update(*map(listeners, (psutil.Process(), *children)))
+        assert pool.client.scheduler.address.startswith("tls://127.0.0.1:")
+        assert (pool.capacity("GPU"), pool.lane(True), pool.lane(False)) == (1, "GPU", "CPU")
+
+    tasks = [
+        task("crash", toy.crash, after=("look",)),
+        task("count", toy.count, (tmp_path / "marker", toy.crash)),
+        replace(task("look", after=("count",)), inputs=look),
+    ]
+
+    async def cell():
+        return run(folder, tasks, pool)
+
+    failures = asyncio.run(cell())
+    assert list(failures) == ["crash"] and "died 3 times" in failures["crash"]
+    assert folder.values("count") == {"start": 2}
+    assert folder.values("look")["pid"] != os.getpid()
+    assert {address.ip for address in listening - earlier} == {"127.0.0.1"}
+    assert len(children) == 4 and not any(child.is_running() for child in children)
+
+
+def listeners(process):
+    return {item.laddr for item in process.net_connections() if item.status == "LISTEN"}

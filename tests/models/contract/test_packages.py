@@ -1,0 +1,71 @@
+"""Plugins as their authors ship them: built and installed by pip, then used through the command."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from ruamel.yaml import YAML
+
+from curtains_hep import load_config
+from curtains_hep.models import registry
+
+ROOT = Path(__file__).parents[3]
+
+
+def blocks(page, languages):
+    return re.findall(rf"^```(?:{languages})\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.M | re.S)
+
+
+@pytest.fixture
+def shell(tmp_path):
+    """Runs a script in ``tmp_path / "work"``. pip needs no index, and installs beside that folder."""
+    environment = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "PYTHONPATH": str(tmp_path / "site"),
+        "PIP_TARGET": str(tmp_path / "site"),
+        "PIP_NO_INDEX": "1",
+        "PIP_NO_DEPS": "1",
+        "PIP_NO_BUILD_ISOLATION": "0",  # pip reads this one inverted
+    }
+
+    def run(script):
+        done = subprocess.run(
+            ["sh", "-ec", script], cwd=tmp_path / "work", env=environment, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    return run
+
+
+def test_the_tutorial_runs_as_written(tmp_path, shell):
+    work = tmp_path / "work"
+    work.mkdir()
+    for block in blocks("plugins.md", "python|toml"):
+        (work / block.splitlines()[0].removeprefix("# ")).write_text(block)
+    packaged, decorated = map(shell, blocks("plugins.md", "sh"))
+
+    assert "linear (from linear-shift)" in packaged
+    assert "The share of the trend that is applied." in packaged
+    results = json.loads((work / "run" / "results.json").read_text())
+    assert results["config"]["options"]["linear"] == {"strength": 0.9}
+    assert results["windows"][0]["closure_auc"] < 0.6
+    assert (work / "run" / "report.html").exists()
+    assert "observed=" in decorated
+
+
+def test_radot_installs_and_passes_its_own_tests(tmp_path, shell):
+    shutil.copytree(ROOT / "plugins" / "radot", tmp_path / "work")
+    assert "radot (from curtains-radot)" in shell("pip install . && curtains-hep plugins && pytest tests")
+
+
+@pytest.mark.parametrize("example", blocks("models.md", "yaml"), ids=lambda example: example.split()[1])
+def test_the_documented_options_are_valid(example):
+    config = load_config(YAML(typ="safe").load(example))
+    registry.check_models(config)
+    assert config.classifier in config.options
