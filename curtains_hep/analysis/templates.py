@@ -15,7 +15,6 @@ from curtains_hep.models.contract.state import nest, unnest
 from curtains_hep.runs.tasks import Record
 from curtains_hep.seeds import assign_folds
 from curtains_hep.stats.closure import closure_auc
-from curtains_hep.stats.massfit import draw_masses
 from curtains_hep.windows import Band
 
 __all__ = ["FEWEST_EVENTS", "build_templates", "shown", "stored_template", "validate_templates"]
@@ -82,8 +81,8 @@ def _sample_bands(job: WindowData, generator: Generator, validation: bool) -> Ar
     window, config = job.window, job.config
     rng = np.random.default_rng(job.seed("template"))
     count = max(round(config.oversampling * len(job.data)), FEWEST_EVENTS)
-    if job.mass_fit and not job.idealised:
-        sources, masses = _sources(job), draw_masses(job.mass_fit, window.sr, count, rng)
+    if not job.idealised:
+        sources, masses = _sources(job), job.target_masses(count, rng)
     else:
         assert job.background is not None
         sources, masses = job.background.without_labels(), rng.choice(job.background.mass, count)

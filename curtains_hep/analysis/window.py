@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from curtains_hep.config import Config
-from curtains_hep.events import Events
+from curtains_hep.events import Array, Events
 from curtains_hep.models import registry
 from curtains_hep.models.contract import Classifier, Context, Generator, Region
 from curtains_hep.results.scan import MassFit
 from curtains_hep.seeds import derive_seed
+from curtains_hep.stats.massfit import draw_masses, fit_sidebands
 from curtains_hep.windows import Band, Window
 
 __all__ = ["Models", "WindowData", "control_span", "stack_label"]
@@ -89,12 +90,11 @@ class WindowData:
         config: Config,
         window: Window,
         events: Events,
-        mass_fit: MassFit | None,
         *,
         background: Events | None = None,
         spare_signal: Events | None = None,
     ) -> WindowData:
-        """Cut the window out of a whole sample. ``mass_fit`` may be ``None`` for an idealised generator."""
+        """Cut the window out of a whole sample."""
         models = Models.of(config)
         span = control_span(events, window)
         in_sr = window.sr.contains(events.mass)
@@ -117,12 +117,20 @@ class WindowData:
         if spare_signal:
             spare_signal = spare_signal[window.sr.contains(spare_signal.mass)][:_MOST_SPARE_SIGNAL]
         outside = events[wanted].without_labels()
+        mass_fit = None if models.region == "none" else fit_sidebands(events, window, config.sqrt_s)
         return cls(config, models, window, span, mass_fit, outside, data, background, spare_signal or None)
 
     @property
     def idealised(self) -> bool:
         """Whether the template is true background, so that no side-band is used."""
         return self.models.region == "none"
+
+    def target_masses(self, count: int, rng: np.random.Generator) -> Array:
+        """The masses of the SR's template. The data's serve any spectrum; the paper fits a function."""
+        if self.config.preset == "paper" and self.mass_fit:
+            return draw_masses(self.mass_fit, self.window.sr, count, rng)
+        odds = self.data.weights.clip(0)
+        return rng.choice(self.data.mass, count, p=odds / odds.sum())
 
     def seed(self, *step: object) -> int:
         return derive_seed(self.config.seed, self.window, *step)

@@ -6,20 +6,19 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from curtains_hep.config.base import ColonSeparated, Options, Positive
+from curtains_hep.config.base import ColonSeparated
 from curtains_hep.config.calibrate import CalibrateOptions
 from curtains_hep.config.compare import CompareOptions
 from curtains_hep.config.inputs import DIJET_FEATURES, InputOptions
 from curtains_hep.config.limits import LimitsOptions
-from curtains_hep.config.windows import WindowRange
-from curtains_hep.windows import Band, Window
+from curtains_hep.config.search import SearchOptions
+from curtains_hep.windows import Band
 
 __all__ = ["Config", "Device", "MassRange", "Preset"]
 
 Preset = Literal["fast", "paper"]
 Device = Literal["auto", "cpu", "cuda"]
 
-_PAPER_BAND = 200.0
 _PAPER = {
     "windows": "3000:4600:200",
     "generator": "curtains",
@@ -51,38 +50,13 @@ class MassRange(ColonSeparated):
         return Band(self.low, self.high)
 
 
-class Config(Options):
+class Config(SearchOptions):
     """Everything that decides a run's numbers, and the device that computes them."""
 
     preset: Preset = "fast"
     """`paper` is the published recipe. It changes the defaults here and those of each model."""
-    windows: WindowRange = WindowRange(start=3000, stop=4600, width=200, step=100)
-    """The signal regions, as `START:STOP:WIDTH[:STEP]` in GeV."""
-    sideband: Positive | None = None
-    """The width of each side-band. By default 200 GeV, or the window's width if that is less."""
-    outer: Positive | None = None
-    """The width of each outer band. By default, that of a side-band."""
-    reach: Positive | None = None
-    """How far beyond the signal region events inform the background. By default, three side-bands."""
     features: Annotated[tuple[str, ...], Field(min_length=1, max_length=64)] = DIJET_FEATURES
     """The features that are searched."""
-    cuts: Annotated[tuple[Annotated[float, Field(gt=0, le=0.5)], ...], Field(min_length=1, max_length=20)] = (
-        0.05,
-        0.01,
-        0.001,
-        0.0003,
-    )
-    """The fractions of the template that the cuts on the score keep."""
-    folds: Annotated[int, Field(ge=2, le=20)] = 5
-    """Each event is scored by a classifier that was trained on the other folds."""
-    oversampling: Annotated[float, Field(gt=0, le=100)] = 4
-    """The size of the template, as a multiple of the data in the signal region."""
-    decorrelate: bool = True
-    """Hand the classifier features whose drift with the mass has been removed."""
-    half_data: bool = False
-    """Analyse half of each signal region, as `idealised-eq` must, to compare other methods with it."""
-    sqrt_s: Positive = 13000.0
-    """The collision energy, in GeV."""
     generator: str = "curtains-f4f"
     """A name from `curtains-hep plugins`, or `module:Class`."""
     classifier: str = "hybrid"
@@ -118,26 +92,8 @@ class Config(Options):
             raise ValueError(f"{repeated[0]!r} is listed twice")
         return features
 
-    @field_validator("cuts")
-    @classmethod
-    def _loosest_first(cls, cuts: tuple[float, ...]) -> tuple[float, ...]:
-        return tuple(sorted(set(cuts), reverse=True))
-
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.input.mass in self.features:
             raise ValueError(f"{self.input.mass!r} is the resonant variable, so it cannot also be a feature")
-        last = self.scan_windows()[-1]
-        if last.reach < last.sideband:
-            raise ValueError(f"reach must be at least the side-band's width, {last.sideband:g} GeV")
-        if last.ob2.high >= self.sqrt_s:
-            raise ValueError(f"the bands end at {last.ob2.high:g} GeV, beyond sqrt_s = {self.sqrt_s:g} GeV")
         return self
-
-    def scan_windows(self) -> list[Window]:
-        """The windows, in rising mass."""
-        sideband = self.sideband or min(_PAPER_BAND, self.windows.width)
-        return [
-            Window(region, sideband, self.outer or sideband, self.reach or 3 * sideband)
-            for region in self.windows.regions()
-        ]

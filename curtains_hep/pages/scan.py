@@ -150,7 +150,7 @@ class _Page:
         return Section(f"{_where(window)}: {state}", " ".join(window.problems), plots, folded=True)
 
     def background(self, window: WindowResult, display: Display) -> Iterator[Plot]:
-        bands = next(item for item in self.folder.config.scan_windows() if item.sr.low == window.low)
+        bands = self.folder.config.window(Band(window.low, window.high))
         if display.pass_fractions and window.cuts:
             cuts = [cut.efficiency for cut in window.cuts]
             yield self.gallery.add(

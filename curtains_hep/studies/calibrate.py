@@ -9,20 +9,20 @@ import numpy as np
 
 from curtains_hep.analysis.samples import check_sample, hide, split_signal
 from curtains_hep.analysis.shuffle import Shuffler
-from curtains_hep.analysis.window import Models, WindowData
+from curtains_hep.analysis.window import WindowData
 from curtains_hep.config import Config
 from curtains_hep.errors import ConfigError, InputError
 from curtains_hep.events import Events
 from curtains_hep.pages import calibrate as pages
 from curtains_hep.results.calibrate import CalibrateResult, CutCalibration
 from curtains_hep.results.scan import WindowResult
+from curtains_hep.runs.plan import pack_plan
 from curtains_hep.runs.tasks import InputEvents, Record, Task
 from curtains_hep.seeds import derive_seed
 from curtains_hep.stats import normality
-from curtains_hep.stats.massfit import summarise_sidebands
 from curtains_hep.stats.significance import global_significance
 from curtains_hep.studies import tail
-from curtains_hep.studies.trials import TrialStudy, plan_records, refuse_needs, simulated_background
+from curtains_hep.studies.trials import TrialStudy, refuse_needs, simulated_background
 from curtains_hep.windows import Window
 
 __all__ = ["Calibrate"]
@@ -56,7 +56,9 @@ class Calibrate(TrialStudy):
         source = "simulator" if events is None else "input"
         if config.calibrate.mode == "tail":
             pool, size = tail.choose_pool(config, events)
-            return plan_records({"pool": pool}, {}, source=source, events=size, cutflow=cutflow)
+            return pack_plan(
+                {"pool": pool}, config.scan_windows(), source=source, events=size, cutflow=cutflow
+            )
 
         refuse_needs(config, "calibrate", generator=["background"])
         size = config.calibrate.events or (_SIMULATED_EVENTS if events is None else len(events))
@@ -67,18 +69,10 @@ class Calibrate(TrialStudy):
                 )
             events = events[np.sort(np.random.default_rng(config.seed).permutation(len(events))[:size])]
             cutflow["drawn for calibrate.events"] = size
-        windows = config.scan_windows()
-        sidebands: dict[str, dict[str, object]] = {}
-        # Shuffling leaves the masses as they are, so one fit serves every pseudo-experiment of an input.
-        for number in range(_scans(config) if events is None else 1):
-            sample = simulated_background(config, size, _seed(config, number)) if events is None else events
-            check_sample(config, sample, windows, None)
-            if Models.of(config).region != "none":
-                sidebands |= {
-                    _name(number, window): summarise_sidebands(sample, window, config.sqrt_s)
-                    for window in windows
-                }
-        return plan_records({"events": events}, sidebands, source=source, events=size, cutflow=cutflow)
+        sample = simulated_background(config, size, _seed(config, 0)) if events is None else events
+        windows = config.scan_windows(sample.mass)
+        check_sample(config, sample, windows, None)
+        return pack_plan({"events": events}, windows, source=source, events=size, cutflow=cutflow)
 
     def tasks(self) -> list[Task]:
         return tail.tasks(self) if self.config.calibrate.mode == "tail" else self._scan_tasks()
@@ -118,18 +112,17 @@ class Calibrate(TrialStudy):
 
         def job(number: int, window: Window) -> WindowData:
             config = self.config.model_copy(update={"seed": _seed(self.config, number), "blind": None})
-            fit = self.mass_fit(_name(0 if self.samples else number, window))
-            return WindowData.build(config, window, events(number), fit)
+            return WindowData.build(config, window, events(number))
 
         return [
             self.trial(_name(number, window), str(window), partial(job, number, window))
             for number in range(_scans(self.config))
-            for window in self.config.scan_windows()
+            for window in self.windows
         ]
 
     def experiments(self) -> list[list[WindowResult]]:
         """The scans that finished in every window."""
-        windows = self.config.scan_windows()
+        windows = self.windows
         scans = (
             [result for window in windows if (result := self.result(_name(number, window)))]
             for number in range(_scans(self.config))
@@ -138,7 +131,7 @@ class Calibrate(TrialStudy):
 
     @cached_property
     def _shuffler(self) -> Shuffler:
-        return Shuffler(self.samples["events"], self.config.scan_windows())
+        return Shuffler(self.samples["events"], self.windows)
 
     def _events(self, number: int) -> Events:
         seed = _seed(self.config, number)

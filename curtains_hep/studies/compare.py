@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from curtains_hep.analysis.samples import check_sample, extra_background, inject, split_signal
 from curtains_hep.analysis.steps import build_templates, search_without_plots
-from curtains_hep.analysis.window import Models, WindowData, stack_label
+from curtains_hep.analysis.window import WindowData, stack_label
 from curtains_hep.config import Config
 from curtains_hep.errors import ConfigError
 from curtains_hep.events import Events
@@ -18,9 +18,9 @@ from curtains_hep.models import registry
 from curtains_hep.pages import compare as pages
 from curtains_hep.results.base import Spread
 from curtains_hep.results.compare import CompareResult, CutComparison, Method
+from curtains_hep.runs.plan import pack_plan
 from curtains_hep.runs.tasks import InputEvents, Record, Task
-from curtains_hep.stats.massfit import summarise_sidebands
-from curtains_hep.studies.trials import TrialStudy, plan_records, signal_window
+from curtains_hep.studies.trials import TrialStudy, signal_window
 
 __all__ = ["Compare"]
 
@@ -68,7 +68,7 @@ class Compare(TrialStudy):
 
     @classmethod
     def plan(cls, config: Config, inputs: InputEvents) -> dict[str, Record]:
-        """Check every pair against the events, and fit the masses of each injection and seed."""
+        """Check every pair against the events."""
         if config.blind:
             raise ConfigError("compare opens its signal region, so it cannot be run with --blind.")
         entries = list(_entries(config))
@@ -79,18 +79,13 @@ class Compare(TrialStudy):
         if as_it_is and inputs.signal is not None:
             raise ConfigError("--signal needs --injections, the numbers of its events to add to the data.")
         samples = {"events": inputs.events} if as_it_is else {"events": background, "signal": signal}
-        window = signal_window(config, signal)
+        window = signal_window(config, background, signal)
         extra = extra_background(inputs, [window])
         for entry in {(entry.generator, entry.classifier): entry for entry in entries}.values():
             check_sample(entry.config(config, 0), samples["events"], [window], extra)
 
-        sidebands = {}
-        for entry, repeat in product(entries, range(config.compare.seeds)):
-            name, own = _sample_name(entry.injected, repeat), entry.config(config, repeat)
-            if name not in sidebands and not _idealised(own):
-                sidebands[name] = summarise_sidebands(_draw(own, samples)[0], window, config.sqrt_s)
         cutflow = dict(inputs.events.cutflow) | ({} if as_it_is else {"background kept": len(background)})
-        return plan_records(samples | {"background": extra}, sidebands, window=str(window), cutflow=cutflow)
+        return pack_plan(samples | {"background": extra}, [window], window=str(window), cutflow=cutflow)
 
     def tasks(self) -> list[Task]:
         """One template for each generator, injection and seed, and a search with it for each classifier."""
@@ -142,10 +137,6 @@ def _half_data(config: Config) -> bool:
     )
 
 
-def _idealised(config: Config) -> bool:
-    return Models.of(config).region == "none"
-
-
 def _sample_name(injected: int | None, repeat: int) -> str:
     return f"{'input' if injected is None else f'inject-{injected}'}/seed-{repeat}"
 
@@ -161,9 +152,8 @@ def _draw(config: Config, samples: Mapping[str, Events]) -> tuple[Events, Events
 def _job(study: TrialStudy, entry: _Entry, repeat: int) -> WindowData:
     config = entry.config(study.config, repeat)
     events, spare = _draw(config, study.samples)
-    fit = None if _idealised(config) else study.mass_fit(_sample_name(entry.injected, repeat))
     extra = study.samples.get("background")
-    return WindowData.build(config, study.window, events, fit, background=extra, spare_signal=spare)
+    return WindowData.build(config, study.window, events, background=extra, spare_signal=spare)
 
 
 def _job_and_template(study: TrialStudy, entry: _Entry, repeat: int) -> tuple[WindowData, Record]:

@@ -25,11 +25,11 @@ from curtains_hep.events import Events
 from curtains_hep.pages import limits as pages
 from curtains_hep.results.limits import Limit, LimitsResult, Strength
 from curtains_hep.results.scan import CutResult
+from curtains_hep.runs.plan import pack_plan
 from curtains_hep.runs.tasks import InputEvents, Record, Task
 from curtains_hep.seeds import derive_seed
 from curtains_hep.stats.limits import BAND, Background, Response, cls, upper_limit, workspace
-from curtains_hep.stats.massfit import summarise_sidebands
-from curtains_hep.studies.trials import TrialStudy, plan_records, refuse_needs, signal_window
+from curtains_hep.studies.trials import TrialStudy, refuse_needs, signal_window
 
 __all__ = ["Limits", "inject_mean"]
 
@@ -52,7 +52,7 @@ class Limits(TrialStudy):
         """Choose the window, the cut and the strengths, from the signal and the masses alone."""
         refuse_needs(config, "limits", generator=["truth", "background"], classifier=["truth"])
         events, signal = _data_and_signal(config, inputs)
-        window = signal_window(config, signal)
+        window = signal_window(config, events, signal)
         if not (share := window.sr.contains(signal.mass).mean()):
             raise InputError(
                 f"No signal event is in any window: their median mass is {np.median(signal.mass):.4g} GeV."
@@ -62,13 +62,9 @@ class Limits(TrialStudy):
         cut = _choose_cut(config, count // 2 if config.half_data else count)
         strengths = _choose_strengths(config, np.sqrt(count) / share, len(signal))
 
-        sidebands = {_DATA: summarise_sidebands(events, window, config.sqrt_s)}
-        for strength, name in _draws(config, strengths):
-            injected = inject_mean(events, signal, strength, derive_seed(config.seed, name))
-            sidebands[name] = summarise_sidebands(injected, window, config.sqrt_s)
         samples = {"events": hide(events, config.blind.band) if config.blind else events, "signal": signal}
         choices = {"window": str(window), "cut": cut, "strengths": strengths, "signal_sample": len(signal)}
-        return plan_records(samples, sidebands, cutflow=dict(events.cutflow), **choices)
+        return pack_plan(samples, [window], cutflow=dict(events.cutflow), **choices)
 
     def tasks(self) -> list[Task]:
         draws = _draws(self.config, self.summary["strengths"])
@@ -125,13 +121,13 @@ class Limits(TrialStudy):
 
     def data_job(self) -> WindowData:
         config = self.config.model_copy(update={"cuts": (self.summary["cut"],)})
-        return WindowData.build(config, self.window, self.samples["events"], self.mass_fit(_DATA))
+        return WindowData.build(config, self.window, self.samples["events"])
 
     def job(self, strength: int, name: str) -> WindowData:
         seed = derive_seed(self.config.seed, name)
         config = self.config.model_copy(update={"cuts": (self.summary["cut"],), "seed": seed, "blind": None})
         events = inject_mean(self._shuffler.draw(seed), self.samples["signal"], strength, seed)
-        return WindowData.build(config, self.window, events, self.mass_fit(name))
+        return WindowData.build(config, self.window, events)
 
     def test_strengths(self, counted: CutResult | None) -> Iterator[Strength]:
         """Test each strength that has enough finished draws, and write its workspace."""

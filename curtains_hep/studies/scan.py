@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -17,10 +17,9 @@ from curtains_hep.errors import ConfigError
 from curtains_hep.events import Events
 from curtains_hep.pages import scan as pages
 from curtains_hep.pages import verdict
-from curtains_hep.results.scan import MassFit, ScanResult, WindowResult
+from curtains_hep.results.scan import ScanResult, WindowResult
 from curtains_hep.runs.plan import pack_plan
 from curtains_hep.runs.tasks import InputEvents, Record, Task
-from curtains_hep.stats.massfit import fit_masses
 from curtains_hep.stats.significance import global_significance
 from curtains_hep.studies.base import Study
 from curtains_hep.windows import Band, Window
@@ -46,7 +45,7 @@ class Scan(Study):
 
     @classmethod
     def plan(cls, config: Config, inputs: InputEvents) -> dict[str, Record]:
-        """Inject, check the bands, fit the masses and hide what is blinded."""
+        """Inject, check the bands and hide what is blinded."""
         windows, region = config.scan_windows(), Models.of(config).region
         events, spare_signal = inputs.events, None
         if config.inject is not None:
@@ -55,7 +54,6 @@ class Scan(Study):
             raise ConfigError("--signal needs --inject, the number of its events to add to the data.")
         background = extra_background(inputs, windows)
         check_sample(config, events, windows, background)
-        fits = [] if region == "none" else fit_masses(events, windows, config.sqrt_s)
         if config.blind:
             events = hide(events, config.blind.band)
 
@@ -70,12 +68,11 @@ class Scan(Study):
             "windows": {
                 str(window): {
                     "counts": count_bands(events, window),
-                    "mass_fit": fits[index].model_dump() if fits else None,
                 }
-                for index, window in enumerate(windows)
+                for window in windows
             },
         }
-        return pack_plan(samples, summary)
+        return pack_plan(samples, windows, **summary)
 
     def tasks(self) -> list[Task]:
         return list(self._tasks())
@@ -92,14 +89,6 @@ class Scan(Study):
         )
         self.folder.write_results(result)
         return result
-
-    @cached_property
-    def windows(self) -> list[Window]:
-        return self.config.scan_windows()
-
-    def mass_fit(self, window: Window) -> MassFit | None:
-        values = self.summary["windows"][str(window)]["mass_fit"]
-        return values and MassFit(**values)
 
     def counts(self, window: Window) -> dict[str, int]:
         """The events in the ``SR``, and those whose features are visible in ``SB1`` and ``SB2``."""
@@ -125,7 +114,6 @@ class Scan(Study):
             self.config,
             window,
             samples["events"],
-            self.mass_fit(window),
             background=samples.get("background"),
             spare_signal=samples.get("spare_signal"),
         )
@@ -174,7 +162,6 @@ def _window_result(scan: Scan, window: Window, failures: Mapping[str, str]) -> W
             status="failed" if failed else "blinded",
             valid=False,
             problems=tuple(errors[:1] or ["Its steps did not finish." if failed else hidden]),
-            mass_fit=scan.mass_fit(window),
         )
     if not (keys.validation and folder.has(keys.validation)):
         return result

@@ -14,16 +14,13 @@ from curtains_hep.errors import ConfigError
 from curtains_hep.events import Events
 from curtains_hep.io.simulator import simulate
 from curtains_hep.results.base import StudyResult
-from curtains_hep.results.scan import MassFit, WindowResult
-from curtains_hep.runs.plan import pack_plan
-from curtains_hep.runs.tasks import Record, Task
-from curtains_hep.stats.massfit import solve_fits
+from curtains_hep.results.scan import WindowResult
+from curtains_hep.runs.tasks import Task
 from curtains_hep.studies.base import Study
 from curtains_hep.windows import Window
 
 __all__ = [
     "TrialStudy",
-    "plan_records",
     "refuse_needs",
     "signal_window",
     "simulated_background",
@@ -34,9 +31,9 @@ Outcome = TypeVar("Outcome", bound=StudyResult)
 _NEEDS = {"truth": "truth labels", "background": "an extra background sample"}
 
 
-def signal_window(config: Config, signal: Events) -> Window:
+def signal_window(config: Config, events: Events, signal: Events) -> Window:
     """The window that holds most of the signal. Of equals, as without any signal, the middle one."""
-    windows = config.scan_windows()
+    windows = config.scan_windows(events.mass)
     counts = [int(window.sr.contains(signal.mass).sum()) for window in windows]
     fullest = [window for window, count in zip(windows, counts, strict=True) if count == max(counts)]
     return fullest[len(fullest) // 2]
@@ -61,32 +58,17 @@ def simulated_background(config: Config, size: int, seed: int) -> Events:
     return simulate(size, seed=seed).with_features(config.features)
 
 
-def plan_records(
-    samples: Mapping[str, Events | None], sidebands: Mapping[str, dict[str, object]], **summary: Any
-) -> dict[str, Record]:
-    """A study's plan: its samples, the mass fit of each of ``sidebands``, and ``summary``."""
-    fits = {
-        name: fit.model_dump()
-        for name, fit in zip(sidebands, solve_fits(list(sidebands.values())), strict=True)
-    }
-    return pack_plan(samples, summary | {"mass_fits": fits})
-
-
 class TrialStudy(Study):
-    """A study that repeats one window's analysis, on the plan of :func:`plan_records`."""
+    """A study that repeats one window's analysis."""
 
     @cached_property
     def window(self) -> Window:
         """For a study of one window, the one that its plan names."""
-        return next(window for window in self.config.scan_windows() if str(window) == self.summary["window"])
+        return next(window for window in self.windows if str(window) == self.summary["window"])
 
     @cached_property
     def models(self) -> Models:
         return Models.of(self.config)
-
-    def mass_fit(self, name: str) -> MassFit | None:
-        values = self.summary["mass_fits"].get(name)
-        return values and MassFit(**values)
 
     def key(self, name: str) -> str:
         """Trials on blinded events have keys of their own, so that unblinding repeats them."""

@@ -9,7 +9,7 @@ from scipy.stats import kstest
 
 from curtains_hep.events import Events
 from curtains_hep.results.scan import MassFit
-from curtains_hep.stats.massfit import dijet_density, draw_masses, solve_fits, summarise_sidebands
+from curtains_hep.stats.massfit import dijet_density, draw_masses, fit_sidebands
 from curtains_hep.windows import Band, Window
 
 TRUTH = MassFit(p1=1.0, p2=9.0, p3=-4.0, sqrt_s=13000.0)
@@ -49,7 +49,7 @@ def fitted():
         "weighted": (events_of(flat, dijet_density(TRUTH, flat)), WINDOW),
         "diphoton": (events_of(100 + rng.exponential(30, 3000)), diphoton),
     }
-    fits = solve_fits([summarise_sidebands(*case, 13000.0) for case in cases.values()])
+    fits = [fit_sidebands(*case, 13000.0) for case in cases.values()]
     return mass, dict(zip(cases, fits, strict=True))
 
 
