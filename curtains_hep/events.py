@@ -11,10 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from curtains_hep.errors import InputError, suggest
 
-__all__ = ["Array", "Arrays", "Events", "Template"]
+__all__ = ["FEWEST_EVENTS", "Array", "Arrays", "Events", "Template"]
 
 Array = NDArray[Any]
 Arrays = dict[str, Array]
+
+FEWEST_EVENTS = 20
+"""A band with fewer is too thin to learn from: five folds would hold four events each."""
 
 _DTYPES: dict[str, type] = {
     "ids": np.int64,

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from curtains_hep.events import Array
 
-__all__ = ["Band", "Window"]
+__all__ = ["Band", "Bands", "Window"]
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,20 @@ class Band:
 
     def halves(self) -> tuple[Band, Band]:
         return Band(self.low, self.centre), Band(self.centre, self.high)
+
+
+class Bands(tuple[Band, ...]):
+    """The masses in any of several bands, which may be none."""
+
+    def contains(self, mass: Array) -> Array:
+        """A mask of the masses inside."""
+        inside = np.zeros(np.shape(mass), bool)
+        for band in self:
+            inside |= band.contains(mass)
+        return inside
+
+    def overlaps(self, other: Band) -> bool:
+        return any(band.overlaps(other) for band in self)
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from curtains_hep.analysis.templates import FEWEST_EVENTS
 from curtains_hep.analysis.window import Models
 from curtains_hep.config import Config
 from curtains_hep.errors import ConfigError, InputError
-from curtains_hep.events import Events
+from curtains_hep.events import FEWEST_EVENTS, Events
 from curtains_hep.runs.tasks import InputEvents
 from curtains_hep.seeds import derive_seed
-from curtains_hep.windows import Band, Window
+from curtains_hep.windows import Band, Bands, Window
 
 __all__ = ["check_sample", "extra_background", "hide", "inject", "split_signal"]
 
@@ -61,9 +60,9 @@ def extra_background(inputs: InputEvents, windows: Sequence[Window]) -> Events |
     return extra[kept if extra.labels is None else kept & (extra.labels == 0)].without_labels()
 
 
-def hide(events: Events, band: Band) -> Events:
-    """The events, with NaN for the features of those in ``band``."""
-    return replace(events, features=np.where(band.contains(events.mass)[:, None], np.nan, events.features))
+def hide(events: Events, hidden: Bands) -> Events:
+    """The events, with NaN for the features of those at ``hidden`` masses."""
+    return replace(events, features=np.where(hidden.contains(events.mass)[:, None], np.nan, events.features))
 
 
 def check_sample(

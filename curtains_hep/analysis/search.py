@@ -10,9 +10,9 @@ import numpy as np
 
 from curtains_hep.analysis.crossfit import CrossFit, Folded
 from curtains_hep.analysis.decorrelation import Decorrelation
-from curtains_hep.analysis.templates import FEWEST_EVENTS, shown, stored_template
+from curtains_hep.analysis.templates import shown, stored_template
 from curtains_hep.analysis.window import WindowData
-from curtains_hep.events import Array, Arrays, Events, Template
+from curtains_hep.events import FEWEST_EVENTS, Array, Arrays, Events, Template
 from curtains_hep.models.contract import Context
 from curtains_hep.models.contract.state import nest
 from curtains_hep.results.scan import WindowResult
@@ -119,7 +119,7 @@ class _Search:
         below, above = (
             outside.weights[band.contains(outside.mass)].sum() for band in (window.sb1, window.sb2)
         )
-        partly_hidden = self.config.blind and self.config.blind.band.overlaps(window.sb1)
+        partly_hidden = self.config.blind and self.config.hidden.overlaps(window.sb1)
         if partly_hidden or above < _RISING * below:
             return None
         return (

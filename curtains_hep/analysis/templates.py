@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from curtains_hep.analysis.window import WindowData
-from curtains_hep.events import Array, Arrays, Events, Template
+from curtains_hep.events import FEWEST_EVENTS, Array, Arrays, Events, Template
 from curtains_hep.models.contract import Context, Generator, Request, TrainingData
 from curtains_hep.models.contract.conformance import check_template
 from curtains_hep.models.contract.state import nest, unnest
@@ -17,9 +17,8 @@ from curtains_hep.seeds import assign_folds
 from curtains_hep.stats.closure import closure_auc
 from curtains_hep.windows import Band
 
-__all__ = ["FEWEST_EVENTS", "build_templates", "shown", "stored_template", "validate_templates"]
+__all__ = ["build_templates", "shown", "stored_template", "validate_templates"]
 
-FEWEST_EVENTS = 20
 _MOST_JUDGED = 15_000
 _MOST_SHOWN = 10_000
 

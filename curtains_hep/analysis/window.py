@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -72,6 +73,7 @@ class WindowData:
         data: the events to analyse in the SR. Under blinding their features may be NaN.
         background: true background in the SR, for an idealised generator.
         spare_signal: signal in the SR that is not in the data, to measure efficiencies with.
+        samples: the extra samples that the models ask for, by name, over the whole span.
     """
 
     config: Config
@@ -83,6 +85,7 @@ class WindowData:
     data: Events
     background: Events | None = None
     spare_signal: Events | None = None
+    samples: Mapping[str, Events] = field(default_factory=dict)
 
     @classmethod
     def build(
@@ -93,6 +96,7 @@ class WindowData:
         *,
         background: Events | None = None,
         spare_signal: Events | None = None,
+        samples: Mapping[str, Events] | None = None,
     ) -> WindowData:
         """Cut the window out of a whole sample."""
         models = Models.of(config)
@@ -101,7 +105,7 @@ class WindowData:
         needed = Band(min(span.low, window.ob1.low), max(span.high, window.ob2.high)).contains(events.mass)
         wanted = {"all": True, "none": False}.get(models.region, needed) & ~in_sr
         if config.blind:
-            wanted &= ~config.blind.band.contains(events.mass)
+            wanted &= ~config.hidden.contains(events.mass)
 
         data = events[in_sr]
         background = (
@@ -118,7 +122,10 @@ class WindowData:
             spare_signal = spare_signal[window.sr.contains(spare_signal.mass)][:_MOST_SPARE_SIGNAL]
         outside = events[wanted].without_labels()
         mass_fit = None if models.region == "none" else fit_sidebands(events, window, config.sqrt_s)
-        return cls(config, models, window, span, mass_fit, outside, data, background, spare_signal or None)
+        extra = {name: sample[window.span.contains(sample.mass)] for name, sample in (samples or {}).items()}
+        return cls(
+            config, models, window, span, mass_fit, outside, data, background, spare_signal or None, extra
+        )
 
     @property
     def idealised(self) -> bool:

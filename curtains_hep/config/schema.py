@@ -9,10 +9,12 @@ from pydantic import Field, field_validator, model_validator
 from curtains_hep.config.base import ColonSeparated
 from curtains_hep.config.calibrate import CalibrateOptions
 from curtains_hep.config.compare import CompareOptions
+from curtains_hep.config.features import FEATURE_SETS
 from curtains_hep.config.inputs import DIJET_FEATURES, InputOptions
 from curtains_hep.config.limits import LimitsOptions
 from curtains_hep.config.search import SearchOptions
-from curtains_hep.windows import Band
+from curtains_hep.config.style import StyleOptions
+from curtains_hep.windows import Band, Bands
 
 __all__ = ["Config", "Device", "MassRange", "Preset"]
 
@@ -56,7 +58,7 @@ class Config(SearchOptions):
     preset: Preset = "fast"
     """`paper` is the published recipe. It changes the defaults here and those of each model."""
     features: Annotated[tuple[str, ...], Field(min_length=1, max_length=64)] = DIJET_FEATURES
-    """The features that are searched."""
+    """The features that are searched. `substructure` stands for a set of them."""
     generator: str = "curtains-f4f"
     """A name from `curtains-hep plugins`, or `module:Class`."""
     classifier: str = "hybrid"
@@ -79,11 +81,26 @@ class Config(SearchOptions):
     """The pseudo-experiments of `calibrate`."""
     limits: LimitsOptions = LimitsOptions()
     """The signal strengths and normalisation of `limits`."""
+    style: StyleOptions = StyleOptions()
+    """How figures look and are labelled. It changes no number."""
+
+    @property
+    def hidden(self) -> Bands:
+        """The blinded masses."""
+        return Bands([self.blind.band] if self.blind else [])
 
     @model_validator(mode="before")
     @classmethod
     def _apply_preset(cls, values: Any) -> Any:
         return _PAPER | values if isinstance(values, dict) and values.get("preset") == "paper" else values
+
+    @field_validator("features", mode="before")
+    @classmethod
+    def _expand_sets(cls, features: Any) -> Any:
+        names = [features] if isinstance(features, str) and features in FEATURE_SETS else features
+        if not isinstance(names, list | tuple):
+            return features
+        return [member for name in names for member in FEATURE_SETS.get(str(name), [name])]
 
     @field_validator("features")
     @classmethod

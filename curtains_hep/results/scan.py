@@ -10,12 +10,16 @@ from curtains_hep.results.base import FORMAT, Result, Unblinding
 
 __all__ = [
     "BinResult",
+    "Check",
     "CutResult",
     "Excess",
     "FeatureRange",
+    "FeatureTreatment",
     "GlobalResult",
     "MassFit",
+    "Resonance",
     "ScanResult",
+    "Spectrum",
     "WindowResult",
 ]
 
@@ -84,6 +88,67 @@ class Excess(Result):
     features: tuple[FeatureRange, ...]
 
 
+class FeatureTreatment(Result):
+    """What was done to one feature before a classifier saw it."""
+
+    name: str
+    tied: float
+    """The fraction of events that share their value with others. Their order was drawn at random."""
+    drift: float
+    """How far its distribution moves from one window to the next, in standard deviations."""
+    follows_mass: bool
+    """Whether it was ranked among events of the same mass, and not among all."""
+    blur: float
+    """The noise that was added, in standard deviations."""
+    description: str
+    """All this in words."""
+
+
+class Check(Result):
+    """One question that was put to an excess."""
+
+    question: str
+    passed: bool
+    answer: str
+
+
+class Spectrum(Result):
+    """The masses of an excess's events in ``b`` bins, with the fit. Counts are sums of weights."""
+
+    edges: tuple[float, ...]
+    observed: tuple[float, ...]
+    errors: tuple[float, ...]
+    background: tuple[float, ...]
+    peak: tuple[float, ...]
+
+
+class Resonance(Result):
+    """One distinct excess, with the Gaussian peak that was fitted to it."""
+
+    z: float
+    """The global significance."""
+    local_z: float
+    low: float
+    high: float
+    """With `low`, the window in which it is most significant."""
+    mass: float
+    mass_error: float
+    width: float
+    """The Gaussian's σ, which includes the detector's resolution."""
+    width_error: float
+    events: float
+    """The events under the peak that pass the selection."""
+    events_error: float
+    efficiency: float | None
+    """The cut that selects the fitted events. Null if the plain bump hunt found it, without any cut."""
+    features: tuple[str, ...] = ()
+    """The features that carry it, the most telling first."""
+    description: str = ""
+    """Its events in words."""
+    checks: tuple[Check, ...] = ()
+    spectrum: Spectrum | None = None
+
+
 class WindowResult(Result):
     """One signal region."""
 
@@ -91,11 +156,18 @@ class WindowResult(Result):
     high: float
     events: int
     """The number of events analysed in the signal region."""
-    status: Literal["analysed", "blinded", "failed"] = "analysed"
+    status: Literal["analysed", "blinded", "failed", "skipped"] = "analysed"
     valid: bool
     """Whether the window passed validation. One that did not claims nothing."""
     problems: tuple[str, ...] = ()
     """Why it is not valid."""
+    z: float | None = None
+    """Its one local significance, from the events weighted by their scores."""
+    inclusive_z: float | None = None
+    """That of a plain bump hunt without any cut."""
+    checks: tuple[Check, ...] = ()
+    """The cross-examination, where `z` or `inclusive_z` called for one."""
+    preparation: tuple[FeatureTreatment, ...] = ()
     closure_auc: float | None = None
     """Template against data in the signal region; 0.5 is perfect."""
     closure: dict[str, float] = Field(default_factory=dict)
@@ -119,7 +191,7 @@ class WindowResult(Result):
 
 
 class GlobalResult(Result):
-    """The most significant window, with every window and cut counted as a trial. Null if there is none."""
+    """The most significant window, with every test counted as a trial. Null if there is none."""
 
     z: float | None = None
     p: float | None = None
@@ -134,8 +206,18 @@ class ScanResult(Result):
     """A whole scan."""
 
     format: int = FORMAT
+    release: str = "0.1.0"
+    """The release whose statistical method made these numbers. The first one did not write it."""
     global_: GlobalResult = Field(alias="global")
+    excesses: tuple[Resonance, ...] = ()
+    """Each distinct excess of at least 3σ global that passed its checks, the most significant first."""
+    rejected: tuple[Resonance, ...] = ()
+    """Those that failed a check. They claim nothing."""
+    covered: tuple[tuple[float, float], ...] = ()
+    """The ranges of mass that valid windows cover."""
     windows: tuple[WindowResult, ...]
+    validation: tuple[WindowResult, ...] = ()
+    """The same windows in the validation region, if there is one."""
     cutflow: dict[str, int]
     """The number of events left after each step of reading and injecting."""
     unblindings: tuple[Unblinding, ...] = ()

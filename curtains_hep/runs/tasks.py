@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,11 +14,23 @@ __all__ = ["InputEvents", "Record", "Step", "Task"]
 
 @dataclass(frozen=True)
 class InputEvents:
-    """What a run reads: the events, and the samples of ``--signal`` and ``--background``."""
+    """What a run reads.
+
+    Attributes:
+        events: those to analyse.
+        signal: all the events of ``--signal``, pooled.
+        background: those of ``--background``.
+        signals: the events of ``--signal NAME=FILE``, by name.
+        samples: the extra samples that a model asks for, by name.
+        validation: the events of the validation region.
+    """
 
     events: Events
     signal: Events | None = None
     background: Events | None = None
+    signals: Mapping[str, Events] = field(default_factory=dict)
+    samples: Mapping[str, Events] = field(default_factory=dict)
+    validation: Events | None = None
 
 
 @dataclass(frozen=True)

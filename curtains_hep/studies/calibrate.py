@@ -52,7 +52,7 @@ class Calibrate(TrialStudy):
             events = split_signal(inputs)[0]
             cutflow = {**inputs.events.cutflow, "background kept": len(events)}
             if config.blind:
-                events = hide(events, config.blind.band)
+                events = hide(events, config.hidden)
         source = "simulator" if events is None else "input"
         if config.calibrate.mode == "tail":
             pool, size = tail.choose_pool(config, events)

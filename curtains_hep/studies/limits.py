@@ -62,7 +62,7 @@ class Limits(TrialStudy):
         cut = _choose_cut(config, count // 2 if config.half_data else count)
         strengths = _choose_strengths(config, np.sqrt(count) / share, len(signal))
 
-        samples = {"events": hide(events, config.blind.band) if config.blind else events, "signal": signal}
+        samples = {"events": hide(events, config.hidden) if config.blind else events, "signal": signal}
         choices = {"window": str(window), "cut": cut, "strengths": strengths, "signal_sample": len(signal)}
         return pack_plan(samples, [window], cutflow=dict(events.cutflow), **choices)
 
@@ -117,7 +117,7 @@ class Limits(TrialStudy):
 
     @property
     def blinded(self) -> bool:
-        return bool(self.config.blind and self.config.blind.band.overlaps(self.window.sr))
+        return bool(self.config.blind and self.config.hidden.overlaps(self.window.sr))
 
     def data_job(self) -> WindowData:
         config = self.config.model_copy(update={"cuts": (self.summary["cut"],)})

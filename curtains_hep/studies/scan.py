@@ -10,11 +10,10 @@ import numpy as np
 
 from curtains_hep.analysis.samples import check_sample, extra_background, hide, inject, split_signal
 from curtains_hep.analysis.steps import build_templates, search_windows, validate_templates
-from curtains_hep.analysis.templates import FEWEST_EVENTS
 from curtains_hep.analysis.window import Models, WindowData, stack_label
 from curtains_hep.config import Config
 from curtains_hep.errors import ConfigError
-from curtains_hep.events import Events
+from curtains_hep.events import FEWEST_EVENTS, Events
 from curtains_hep.pages import scan as pages
 from curtains_hep.pages import verdict
 from curtains_hep.results.scan import ScanResult, WindowResult
@@ -55,7 +54,7 @@ class Scan(Study):
         background = extra_background(inputs, windows)
         check_sample(config, events, windows, background)
         if config.blind:
-            events = hide(events, config.blind.band)
+            events = hide(events, config.hidden)
 
         samples = {
             "events": events,
@@ -99,7 +98,7 @@ class Scan(Study):
         template, validation, search = (f"{window}/{step}" for step in ("template", "validation", "search"))
         if not self.config.blind:
             return WindowKeys(template, validation, search)
-        hidden, sr, region = self.config.blind.band, window.sr, self.summary["region"]
+        hidden, sr, region = self.config.hidden, window.sr, self.summary["region"]
         counts = self.counts(window)
         if hidden.overlaps(sr) if region == "none" else min(counts["SB1"], counts["SB2"]) < FEWEST_EVENTS:
             return WindowKeys(None, None, None)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,7 +12,7 @@ import numpy as np
 from curtains_hep.events import Array
 from curtains_hep.models.contract.base import Plugin
 
-__all__ = ["Classifier", "Sample"]
+__all__ = ["Candidate", "Classifier", "Sample"]
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,20 @@ class Sample:
         return self.weights * (per_group.sum() / (per_group @ per_group))
 
 
+@dataclass(frozen=True)
+class Candidate:
+    """One member of a countable family of signal models that was fixed before any data were seen.
+
+    Attributes:
+        log_ratio: from ``(n, d)`` features to the ``(n,)`` logarithm of signal over background density, up to
+            a constant.
+        log_trials: what picking it costs. ``exp(-log_trials)``, summed over the whole family, is at most 1.
+    """
+
+    log_ratio: Callable[[Array], Array]
+    log_trials: float
+
+
 class Classifier(Plugin):
     """Tells one fold's data from its template.
 
@@ -65,6 +79,14 @@ class Classifier(Plugin):
         """Fit several folds, with equal options and context. Override to stack them."""
         for classifier, fold_data, template in zip(classifiers, data, templates, strict=True):
             classifier.fit(fold_data, template)
+
+    def candidates(self, data: Sample, template: Sample) -> Sequence[Candidate]:
+        """The few members of a fixed family that best describe an excess in all of a window's events.
+
+        They are tested on the same events, and pay their ``log_trials``. That needs no folds, so it loses no
+        events to training. By default there are none.
+        """
+        return ()
 
     @abstractmethod
     def score(self, features: Array) -> Array:
