@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, partial
 
 import numpy as np
 
 from curtains_hep.events import Array
+from curtains_hep.io.stored import MissingColumn
 
-__all__ = ["NEGATIVE_MASS_LIMIT", "QUANTITIES", "Dijet"]
+__all__ = ["MOST_AXES", "NEGATIVE_MASS_LIMIT", "QUANTITIES", "Dijet"]
 
 # Rounding gives a massless jet a slightly negative mass. Anything lower, such as -999, marks a missing value.
 NEGATIVE_MASS_LIMIT = -5.0
+# The highest N of τ_N, by the suffix of its angular exponent: β = 1, 0.5 and 2.
+MOST_AXES = {"": 5, "b05": 3, "b2": 3}
 
 
 class Dijet:
@@ -32,10 +36,9 @@ class Dijet:
         self, momentum: tuple[Array, Array, Array], mass: Array, stored: Callable[[str], Array]
     ) -> None:
         pt = np.sqrt(momentum[0] ** 2 + momentum[1] ** 2)
-        valid = mass >= NEGATIVE_MASS_LIMIT
-        self.clipped = (valid & (mass < 0)).any(axis=0)
+        self.clipped = ((mass >= NEGATIVE_MASS_LIMIT) & (mass < 0)).any(axis=0)
         self.complete = (pt != 0).all(axis=0)
-        mass = np.where(valid, np.maximum(mass, 0), np.nan)
+        mass = _clipped(mass)
         # A tie goes by pT, so that the order in the file never matters.
         self._swap = (mass[0] > mass[1]) | ((mass[0] == mass[1]) & (pt[0] > pt[1]))
         self._stored = stored
@@ -70,13 +73,57 @@ class Dijet:
     def delta_phi(self) -> Array:
         return np.pi - np.abs(np.abs(self.phi[0] - self.phi[1]) - np.pi)
 
-    def tau_ratio(self, prongs: int) -> Array:
-        """τ_N / τ_(N−1), which is NaN where the denominator is not positive."""
-        upper, lower = self.stored(f"tau{prongs}"), self.stored(f"tau{prongs - 1}")
-        return np.where((lower > 0) & (lower < np.inf) & (upper >= 0), upper / lower, np.nan)
+    def tau_ratio(self, prongs: int, beta: str = "") -> Array:
+        """τ_N / τ_(N−1), for β = 1 or for the exponent that ``b05`` or ``b2`` names.
+
+        A jet of N particles has a ratio of 0, and so has one of fewer, in which both τ are 0.
+        """
+        upper, lower = self.stored(f"tau{prongs}{beta}"), self.stored(f"tau{prongs - 1}{beta}")
+        too_few = (lower == 0) & (upper == 0)
+        if prongs == 2:
+            # One particle has no mass. In a heavier jet, a τ1 of 0 was never computed.
+            too_few &= self.mass < -NEGATIVE_MASS_LIMIT
+        sound = (lower > 0) & (lower < np.inf) & (upper >= 0)
+        return np.divide(upper, lower, out=np.where(too_few, 0, np.nan), where=sound)
+
+    @property
+    def constituents(self) -> Array:
+        """The number of particles, under our name for it, NanoAOD's or Delphes'."""
+        return _positive(self._first_stored(["n"], ["nconstituents"], ["ncharged", "nneutrals"]))
+
+    @property
+    def ptd(self) -> Array:
+        """√(Σ pT²) / Σ pT of the particles."""
+        return _positive(self.stored("ptd"))
+
+    @cached_property
+    def soft_drop_mass(self) -> Array:
+        """CMS writes −1 for a jet that is groomed to one particle, whose mass is 0."""
+        return _clipped(self._first_stored(["msd"], ["msoftdrop"]))
+
+    @property
+    def groomed(self) -> Array:
+        """The fraction of the mass that soft drop leaves, or 0 for a massless jet."""
+        return self.soft_drop_mass / np.where(self.mass == 0, np.inf, self.mass)
+
+    def _first_stored(self, *choices: list[str]) -> Array:
+        """The sum of the first choice of properties that the jets have. If none, the first is missed."""
+        for names in choices:
+            with suppress(MissingColumn):
+                return np.sum([self.stored(name) for name in names], axis=0)
+        return self.stored(choices[0][0])
 
     def _ordered(self, values: Array) -> Array:
         return np.where(self._swap, values[::-1], values)
+
+
+def _clipped(mass: Array) -> Array:
+    return np.where(mass >= NEGATIVE_MASS_LIMIT, np.maximum(mass, 0), np.nan)
+
+
+def _positive(values: Array) -> Array:
+    """Delphes writes 0 for a property that its card did not ask for."""
+    return np.where(values > 0, values, np.nan)
 
 
 def _of_each_jet(name: str, values: Callable[[Dijet], Array]) -> dict[str, Callable[[Dijet], Array]]:
@@ -95,6 +142,16 @@ QUANTITIES: dict[str, Callable[[Dijet], Array]] = {
     **_of_each_jet("pt_", lambda jets: jets.pt),
     **_of_each_jet("eta_", lambda jets: jets.eta),
     **_of_each_jet("phi_", lambda jets: jets.phi),
-    **_of_each_jet("tau21_", lambda jets: jets.tau_ratio(2)),
-    **_of_each_jet("tau32_", lambda jets: jets.tau_ratio(3)),
+    **_of_each_jet("n_", lambda jets: jets.constituents),
+    **_of_each_jet("ptd_", lambda jets: jets.ptd),
+    **_of_each_jet("msd_", lambda jets: jets.soft_drop_mass),
+    **_of_each_jet("groomed_", lambda jets: jets.groomed),
+    **{
+        name: quantity
+        for beta, most in MOST_AXES.items()
+        for prongs in range(2, most + 1)
+        for name, quantity in _of_each_jet(
+            f"tau{prongs}{prongs - 1}{beta}_", partial(Dijet.tau_ratio, prongs=prongs, beta=beta)
+        ).items()
+    },
 }
