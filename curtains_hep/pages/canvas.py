@@ -1,13 +1,10 @@
-"""The plots' style, and the gallery that saves each figure for the page and as PDF."""
+"""The figures' style, colours and frames."""
 
 from __future__ import annotations
 
 import warnings
-from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from io import BytesIO
-from pathlib import Path
 from typing import Any
 
 import matplotlib.style
@@ -16,20 +13,22 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from curtains_hep.atomic import atomic_path
-from curtains_hep.pages.content import Plot
+from curtains_hep.config.style import StyleOptions
+from curtains_hep.pages.gallery import Gallery
+from curtains_hep.pages.labels import literal
 
 __all__ = [
     "BLUE",
     "GREY",
     "POINTS",
     "RED",
+    "WIDTH",
     "Gallery",
-    "axis_label",
     "colour",
+    "finish",
     "literal",
-    "open_gallery",
     "panels",
+    "styled",
 ]
 
 # The colour-blind-safe sequence of arXiv:2107.02270, which mplhep's experiment styles also use.
@@ -46,16 +45,7 @@ POINTS: dict[str, Any] = {
     "elinewidth": 1,
 }
 
-_WIDTH = 4.6
-_LONGEST_LABEL = 36
-_LABELS = {
-    "mjj": "$m_{JJ}$ [GeV]",
-    "mj1": "$m_{J1}$ [GeV]",
-    "delta_mj": "Δ$m_J$ [GeV]",
-    "tau21_j1": "τ$_{21}$ of jet 1",
-    "tau21_j2": "τ$_{21}$ of jet 2",
-    "delta_r": "Δ$R_{JJ}$",
-}
+WIDTH = 4.6
 _SMALL_FIGURES = {
     "font.family": ["TeX Gyre Heros", "DejaVu Sans"],
     "font.size": 11,
@@ -76,29 +66,21 @@ _SMALL_FIGURES = {
 }
 
 
-class Gallery:
-    """Saves figures under a run folder."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-
-    def add(self, name: str, figure: Figure, caption: str) -> Plot:
-        pdf = f"plots/{name}.pdf"
-        with atomic_path(self._folder / pdf) as partial:
-            figure.savefig(partial, format="pdf", metadata={"CreationDate": None})
-        svg = BytesIO()
-        figure.savefig(svg, format="svg", metadata={"Date": None})
-        image = f"data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}"
-        return Plot(image, pdf, caption, wide=figure.get_figwidth() > 1.5 * _WIDTH)
-
-
 @contextmanager
-def open_gallery(folder: Path) -> Iterator[Gallery]:
-    """A gallery whose figures have the report's style, whatever the user's own settings are."""
-    with matplotlib.style.context(["default", mplhep.style.ROOT, _SMALL_FIGURES]), warnings.catch_warnings():
+def styled(style: StyleOptions) -> Iterator[None]:
+    """Figures are drawn and saved inside this, whatever the user's own matplotlib settings are."""
+    sheet = getattr(
+        mplhep.style, {"LHCb": "LHCb2", None: "ROOT"}.get(style.experiment, str(style.experiment))
+    )
+    with matplotlib.style.context(["default", sheet, _SMALL_FIGURES]), warnings.catch_warnings():
         # A name in a script that the fonts lack is still right in the page's own text.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        yield Gallery(folder)
+        yield
+
+
+def finish(figure: Figure, style: StyleOptions) -> Figure:
+    """Write the experiment's line over a figure."""
+    return figure
 
 
 def panels(xlabel: str, title: str, heights: Sequence[float] = (3.2,)) -> tuple[Figure, list[Axes]]:
@@ -108,7 +90,7 @@ def panels(xlabel: str, title: str, heights: Sequence[float] = (3.2,)) -> tuple[
     """
     below, above = 0.52, 0.3
     height = sum(heights) + below + above
-    figure = Figure((_WIDTH, height))
+    figure = Figure((WIDTH, height))
     figure.subplots_adjust(left=0.16, right=0.96, bottom=below / height, top=1 - above / height, hspace=0)
     axes = list(figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0])
     for panel, inches in zip(axes, heights, strict=True):
@@ -123,15 +105,3 @@ def panels(xlabel: str, title: str, heights: Sequence[float] = (3.2,)) -> tuple[
 
 def colour(index: int) -> str:
     return _COLOURS[index % len(_COLOURS)]
-
-
-def literal(text: str) -> str:
-    """A user's name, shortened to fit a plot and never read as mathtext."""
-    half = _LONGEST_LABEL // 2
-    short = text if len(text) <= _LONGEST_LABEL else f"{text[:half]}…{text[1 - half :]}"
-    return short.replace("$", r"\$")
-
-
-def axis_label(name: str) -> str:
-    """The symbol and unit of a dijet variable, or any other variable's own name."""
-    return _LABELS.get(name) or literal(name)

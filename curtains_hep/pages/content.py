@@ -61,12 +61,10 @@ class Summary:
 
 @dataclass(frozen=True)
 class Plot:
-    """A drawn figure: its image as a data URI, and the path of its PDF from the page."""
+    """A figure of a :class:`Gallery`, by its name there."""
 
-    image: str
-    pdf: str
+    name: str
     caption: str
-    wide: bool
 
 
 @dataclass(frozen=True)
@@ -103,5 +101,9 @@ def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def region(low: float | None, high: float | None) -> str:
-    return f"{low:g}–{high:g}"
+def region(low: float, high: float) -> str:
+    """A range without its unit. A dash beside a minus sign could not be read."""
+    # Four digits of the width tell the edges of any two windows apart.
+    digits = max(3 - floor(log10(high - low)), 0) if high > low else 6
+    first, last = (f"{round(edge, digits):z.12g}".replace("-", "−") for edge in (low, high))
+    return f"{first}–{last}" if low >= 0 else f"{first} to {last}"

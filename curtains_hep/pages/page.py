@@ -11,8 +11,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ruamel.yaml import YAML
 
 from curtains_hep.atomic import write_text
-from curtains_hep.pages.canvas import Gallery, open_gallery
 from curtains_hep.pages.content import Row, Section, Summary, Table, count
+from curtains_hep.pages.gallery import Gallery
+from curtains_hep.pages.labels import Labels
 from curtains_hep.runs.folder import RunFolder
 from curtains_hep.runs.manifest import Kind
 
@@ -26,8 +27,11 @@ def write_page(
     draw: Callable[[Any, RunFolder, Gallery], Iterator[Section]],
 ) -> Path:
     """Write ``report.html`` with the sections that ``draw`` makes, and return its path."""
-    with open_gallery(folder.path) as gallery:
-        sections = list(draw(result, folder, gallery))
+    gallery = Gallery(Labels.of(result.config))
+    sections = list(draw(result, folder, gallery))
+    images = {
+        plot.name: gallery.save(plot.name, folder.path) for section in sections for plot in section.plots
+    }
     if result.cutflow:
         rows = [Row([step, count(events)]) for step, events in result.cutflow.items()]
         sections.append(Section("Cutflow", tables=[Table(["Step", "Events left"], rows)]))
@@ -42,6 +46,7 @@ def write_page(
         kind=folder.kind,
         summary=summary,
         sections=sections,
+        images=images,
         config=_settings(folder),
         versions=folder.manifest.versions,
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from curtains_hep.events import Events
 from curtains_hep.pages import stored
-from curtains_hep.pages.canvas import Gallery, axis_label
+from curtains_hep.pages.canvas import Gallery
 from curtains_hep.pages.content import Plot, Row, Section, Table, count, fixed, measured, percent, region
 from curtains_hep.pages.plots import performance, spectrum
 from curtains_hep.pages.plots import window as window_plots
@@ -66,7 +66,7 @@ class _Page:
 
     @property
     def xlabel(self) -> str:
-        return axis_label(self.folder.config.input.mass)
+        return self.gallery.labels.axis()
 
     def spectra(self) -> Section:
         windows, cuts, add = self.result.windows, efficiencies(self.result), self.gallery.add

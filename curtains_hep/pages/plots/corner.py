@@ -13,7 +13,8 @@ from matplotlib.ticker import MaxNLocator
 from scipy.ndimage import gaussian_filter
 
 from curtains_hep.events import Array, Events
-from curtains_hep.pages.canvas import BLUE, axis_label
+from curtains_hep.pages.canvas import BLUE
+from curtains_hep.pages.labels import literal
 from curtains_hep.pages.plots.binning import feature_edges
 
 __all__ = ["corner"]
@@ -123,7 +124,7 @@ def _label(axes: Axes, name: str, edges: Array, start: int, vertical: bool) -> l
         if 0.04 < place < 0.96:
             write(f"{value:zg}", place, 3, 7.5)
             marks.append(np.array([point(start + _CELL * place, depth) for depth in (0, 0.05)]))
-    label = axis_label(name)
+    label = literal(name)
     # A long name shrinks to the width of its cell.
     write(label, 0.5, 16, 9 if label != name else min(9, 105 / len(label)))
     return marks

@@ -10,8 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from curtains_hep.events import Array, Events
-from curtains_hep.pages.canvas import BLUE, GREY, POINTS, RED, axis_label, panels
+from curtains_hep.pages.canvas import BLUE, GREY, POINTS, RED, panels
 from curtains_hep.pages.content import percent, region
+from curtains_hep.pages.labels import literal
 from curtains_hep.pages.plots.binning import feature_edges
 from curtains_hep.results.display import PassFractions
 from curtains_hep.results.scan import MassFit
@@ -70,7 +71,7 @@ def mass_fit(fit: MassFit, events: Events, window: Window, xlabel: str) -> Figur
 
 def selected(name: str, data: Events, template: Events, before: Events | None, expected: float) -> Figure:
     """One feature of the events that pass a cut. The template is scaled to ``expected`` events."""
-    figure, (axes,) = panels(axis_label(name), "", (2.2,))
+    figure, (axes,) = panels(literal(name), "", (2.2,))
     edges = feature_edges([sample.feature(name) for sample in (data, before) if sample], 30)
     backdrops = (
         (template, {"color": BLUE, "fill": True, "alpha": 0.45, "label": "Template"}),
