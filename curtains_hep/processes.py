@@ -1,10 +1,17 @@
-"""The environment of a child process: what it can import, and arithmetic that rounds alike everywhere."""
+"""The environment of a process: what a child can import, and arithmetic that rounds alike everywhere."""
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from pathlib import Path
 
-__all__ = ["fix_arithmetic", "module_path", "portable_kernels"]
+from threadpoolctl import ThreadpoolController
+
+__all__ = ["fix_arithmetic", "module_path", "one_thread", "portable_kernels"]
+
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 
 def portable_kernels() -> dict[str, str]:
@@ -23,11 +30,38 @@ def portable_kernels() -> dict[str, str]:
 
 
 def fix_arithmetic() -> None:
-    """Give a worker those kernels, and one thread."""
-    threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
-    os.environ.update(threads | portable_kernels())
+    """Give a new process those kernels, and one thread."""
+    os.environ.update(_ONE_THREAD | portable_kernels())
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Compute on one thread, since a sum that is shared out depends on the size of the machine."""
+    with ExitStack() as stack:
+        # The variables reach the libraries that are first loaded inside the block.
+        for name, value in _ONE_THREAD.items():
+            stack.callback(_set_variable, name, os.environ.get(name))
+            os.environ[name] = value
+        if torch := sys.modules.get("torch"):
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        stack.enter_context(_thread_pools(len(sys.modules)).limit(limits=1))
+        yield
 
 
 def module_path() -> str:
     """The PYTHONPATH with which a child process imports what this one can."""
     return os.pathsep.join(map(os.path.abspath, sys.path))
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules: int) -> ThreadpoolController:
+    """Finding them takes longer than a small task, so it is repeated only once more modules are loaded."""
+    return ThreadpoolController()
+
+
+def _set_variable(name: str, value: str | None) -> None:
+    if value is None:
+        os.environ.pop(name, None)
+    else:
+        os.environ[name] = value

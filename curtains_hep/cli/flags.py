@@ -32,7 +32,7 @@ Folder = Annotated[Path, Argument(metavar="DIR", help="The run folder.")]
 ConfigFile = Annotated[Path | None, flag("FILE", "A YAML configuration. Flags override it.", "--config")]
 Settings = Annotated[list[str] | None, flag("KEY=VALUE", "Set any configuration key. Repeatable.", "--set")]
 Device = Annotated[str | None, flag("auto|cpu|cuda", "Where torch computes.")]
-Workers = Annotated[int | None, flag("N", "Worker processes or jobs. Locally, one per usable core.")]
+Workers = Annotated[int | None, flag("N", "Worker processes or jobs. 0 runs every task in this process.")]
 
 
 @dataclass

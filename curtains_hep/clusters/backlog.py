@@ -1,4 +1,7 @@
-"""Which tasks can run now, in which order, and which of them go to a GPU together."""
+"""Which tasks can run now, and which of them go to a GPU together.
+
+Dask is not given the whole graph, because a task's inputs are events: all of them at once would not fit.
+"""
 
 from __future__ import annotations
 
@@ -8,13 +11,15 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
+from hashlib import sha256
+from itertools import count
 
 from curtains_hep.runs.tasks import Task
 
 __all__ = ["Backlog", "Batch"]
 
 # A GPU runs a few stacked models as fast as one, and the largest stack bounds its memory.
-MIN_STACK, MAX_STACK = 4, 16
+_MIN_STACK, _MAX_STACK = 4, 16
 
 
 @dataclass(frozen=True)
@@ -28,22 +33,41 @@ class Batch:
     def keys(self) -> list[str]:
         return [task.key for task in self.tasks]
 
+    @property
+    def cost(self) -> float:
+        return sum(task.cost for task in self.tasks)
+
+    @property
+    def token(self) -> str:
+        """A file name that is the same in every attempt at this batch."""
+        return sha256(repr((self.keys, self.on_gpu)).encode()).hexdigest()[:16]
+
 
 class Backlog:
-    """The unfinished tasks of a run. With ``gpus`` of 0 nothing is stacked."""
+    """The unfinished tasks of a run.
 
-    def __init__(self, tasks: Sequence[Task], finished: Collection[str], gpus: int) -> None:
-        self._tasks = {task.key: task for task in tasks if task.key not in finished}
-        self._blockers = {key: self._tasks.keys() & task.after for key, task in self._tasks.items()}
-        self._dependants: dict[str, list[str]] = defaultdict(list)
-        for key, blockers in self._blockers.items():
-            for blocker in blockers:
-                self._dependants[blocker].append(key)
-        self._priority = self._priorities()
+    Args:
+        tasks: all of them.
+        finished: the keys of those that have a record.
+        failures: the error of each that has failed, by key. The backlog adds to it.
+        gpus: the workers over which stacks are shared out. With 0, nothing is stacked.
+    """
+
+    def __init__(
+        self, tasks: Sequence[Task], finished: Collection[str], failures: dict[str, str], gpus: int
+    ) -> None:
+        self._failures = failures
+        self._tasks = {task.key: task for task in tasks if not (task.key in finished or task.key in failures)}
+        self._order = {key: index for index, key in enumerate(self._tasks)}
+        self._graph = TopologicalSorter(
+            {key: [item for item in task.after if item in self._tasks] for key, task in self._tasks.items()}
+        )
+        self._graph.prepare()
         self._stack_of = _stacks(tasks, gpus) if gpus else {}
-        self._ready: dict[bool, list[tuple[tuple[float, int], Batch]]] = {False: [], True: []}
-        self._held: set[str] = set()
-        self._release([key for key, blockers in self._blockers.items() if not blockers])
+        self._blocked = set(self._tasks)
+        self._ready: dict[bool, list[tuple[float, int, int, Batch]]] = {False: [], True: []}
+        self._pushes = count()
+        self._release()
 
     def __len__(self) -> int:
         """The number of tasks that have neither finished nor failed."""
@@ -54,63 +78,53 @@ class Backlog:
         """The number of batches that could start now."""
         return sum(map(len, self._ready.values()))
 
-    def pop(self, on_gpu: Collection[bool]) -> Batch | None:
-        """The most urgent batch of the kinds that have a free worker."""
-        heaps = [self._ready[kind] for kind in on_gpu if self._ready[kind]]
-        return heapq.heappop(min(heaps, key=lambda heap: heap[0][0]))[1] if heaps else None
+    def pop(self, on_gpu: bool) -> Batch | None:
+        """The costliest batch of this kind. Equal ones keep the study's order."""
+        return heapq.heappop(self._ready[on_gpu])[-1] if self._ready[on_gpu] else None
 
     def push(self, batch: Batch) -> None:
-        heapq.heappush(self._ready[batch.on_gpu], (min(map(self._priority.__getitem__, batch.keys)), batch))
+        rank = -batch.cost, self._order[batch.keys[0]], next(self._pushes)
+        heapq.heappush(self._ready[batch.on_gpu], (*rank, batch))
 
-    def finish(self, key: str) -> None:
+    def end(self, key: str, error: str | None = None) -> None:
+        """Finish a task or, with an error, give up it and all that wait for it."""
+        self._remove(key, error)
+        self._release()
+
+    def _remove(self, key: str, error: str | None) -> None:
         del self._tasks[key]
-        for dependant in self._dependants[key]:
-            self._blockers[dependant].discard(key)
-        self._release([item for item in self._dependants[key] if not self._blockers[item]])
+        self._graph.done(key)
+        if error is not None:
+            self._failures[key] = error
 
-    def fail(self, key: str) -> list[Task]:
-        """Give up a task and all that wait for it, and return them."""
-        lost, keys = [], [key]
-        while keys:
-            if task := self._tasks.pop(keys.pop(), None):
-                lost.append(task)
-                keys += self._dependants[task.key]
-        self._release([])
-        return lost
-
-    def flush(self) -> None:
-        """Stop waiting for stacks to fill, for when their other members depend on the waiting ones."""
-        self._release([], partial=True)
-
-    def _release(self, keys: list[str], partial: bool = False) -> None:
-        for key in keys:
-            if key in self._stack_of:
-                self._held.add(key)
-            else:
-                self.push(Batch((self._tasks[key],), on_gpu=False))
-        for stack in {self._stack_of[key] for key in self._held}:
-            if partial or not any(key in self._tasks and self._blockers[key] for key in stack):
-                self.push(Batch(tuple(self._tasks[key] for key in stack if key in self._held), on_gpu=True))
-                self._held.difference_update(stack)
-
-    def _priorities(self) -> dict[str, tuple[float, int]]:
-        """The longest chain of work starts first; equal ones keep the study's order."""
-        chain: dict[str, float] = {}
-        for key in reversed(list(TopologicalSorter(self._blockers).static_order())):
-            longest = max((chain[dependant] for dependant in self._dependants[key]), default=0.0)
-            chain[key] = self._tasks[key].cost + longest
-        return {key: (-chain[key], index) for index, key in enumerate(self._tasks)}
+    def _release(self) -> None:
+        while keys := self._graph.get_ready():
+            for key in keys:
+                self._blocked.remove(key)
+                if errors := [
+                    self._failures[item] for item in self._tasks[key].after if item in self._failures
+                ]:
+                    self._remove(key, errors[0])
+                stack = self._stack_of.get(key, (key,))
+                members = tuple(self._tasks[item] for item in stack if item in self._tasks)
+                if members and self._blocked.isdisjoint(stack):
+                    self.push(Batch(members, on_gpu=key in self._stack_of))
 
 
 def _stacks(tasks: Sequence[Task], gpus: int) -> dict[str, tuple[str, ...]]:
     """Each task's stack. Finished tasks count too, so a resumed run finds its stacks' checkpoints."""
-    by_label: dict[str, list[str]] = defaultdict(list)
+    after = {task.key: task.after for task in tasks}
+    depth: dict[str, int] = {}
+    for key in TopologicalSorter(after).static_order():
+        depth[key] = 1 + max((depth[item] for item in after.get(key, ())), default=0)
+    # Tasks of one depth cannot wait for each other.
+    alike: dict[object, list[str]] = defaultdict(list)
     for task in tasks:
         if task.stack is not None:
-            by_label[task.stack].append(task.key)
+            alike[task.stack, task.name, depth[task.key]].append(task.key)
     stacks: dict[str, tuple[str, ...]] = {}
-    for keys in by_label.values():
-        size = min(max(math.ceil(len(keys) / gpus), MIN_STACK), MAX_STACK)
+    for keys in alike.values():
+        size = min(max(math.ceil(len(keys) / gpus), _MIN_STACK), _MAX_STACK)
         for start in range(0, len(keys), size):
             stack = tuple(keys[start : start + size])
             stacks |= dict.fromkeys(stack, stack)

@@ -1,22 +1,13 @@
-"""Checkpoints travel from a worker to the scheduler, and from there to the driver's disk.
-
-A task reads them from the scheduler, so it finds the latest one also when Dask itself restarts it.
-"""
+"""The progress of unfinished trainings, kept in the run folder."""
 
 from __future__ import annotations
 
 import shutil
 import time
-from hashlib import sha256
+from abc import ABC, abstractmethod
 from io import BytesIO
 from pathlib import Path
-from queue import SimpleQueue
-from typing import Any
 from urllib.parse import quote, unquote
-from uuid import uuid4
-
-from distributed import Client, get_worker
-from distributed.utils import sync
 
 from curtains_hep.atomic import atomic_path
 from curtains_hep.clusters.backlog import Batch
@@ -25,77 +16,76 @@ from curtains_hep.models.contract import Checkpoint
 from curtains_hep.runs.records import read_record, write_archive
 from curtains_hep.runs.tasks import Record
 
-__all__ = ["CheckpointKeeper", "WorkerCheckpoint"]
+__all__ = ["Checkpoints", "TimedCheckpoint"]
 
 
-class WorkerCheckpoint(Checkpoint):
-    """A batch's end of the line."""
+class TimedCheckpoint(Checkpoint, ABC):
+    """A checkpoint that is due every ``interval`` seconds. Subclasses say where its bytes go."""
 
-    def __init__(self, topic: str, token: str, interval: float) -> None:
-        self._topic, self._token, self._interval = topic, token, interval
-        self._saved = time.monotonic()
+    def __init__(self, interval: float) -> None:
+        self._interval = interval
+        self._saved: float | None = None
 
     def load(self, name: str) -> Arrays | None:
-        content = self._ask("get_metadata", name, default=None)
+        content = self.read(name)
         return None if content is None else read_record(BytesIO(content)).arrays
 
     def due(self) -> bool:
+        # The clock starts on the worker: another machine's is of no use.
+        self._saved = self._saved or time.monotonic()
         return time.monotonic() - self._saved >= self._interval
 
     def save(self, name: str, state: Arrays) -> None:
         buffer = BytesIO()
         write_archive(buffer, Record(arrays=state))
-        self._ask("set_metadata", name, value=buffer.getvalue())
-        get_worker().log_event(self._topic, [self._token, name])
+        self.write(name, buffer.getvalue())
         self._saved = time.monotonic()
 
-    def _ask(self, operation: str, name: str, **arguments: Any) -> Any:
-        worker = get_worker()
-        keys = [self._topic, self._token, name]
-        return sync(worker.loop, getattr(worker.scheduler, operation), keys=keys, **arguments)
+    @abstractmethod
+    def read(self, name: str) -> bytes | None: ...
+
+    @abstractmethod
+    def write(self, name: str, content: bytes) -> None: ...
 
 
-class CheckpointKeeper:
-    """The driver's end, which keeps each running batch's checkpoints under ``root``."""
+class _FileCheckpoint(TimedCheckpoint):
+    def __init__(self, folder: Path, interval: float) -> None:
+        super().__init__(interval)
+        self._folder = folder
 
-    def __init__(self, client: Client, root: Path, interval: float) -> None:
-        self._client, self._root, self._interval = client, root, interval
-        self._topic = f"curtains-hep-{uuid4().hex}"
-        self._news: SimpleQueue[tuple[float, list[str]]] = SimpleQueue()
-        self._used: set[str] = set()
-        client.subscribe_topic(self._topic, self._news.put)
+    def names(self) -> list[str]:
+        return [unquote(file.stem.removeprefix("state-")) for file in self._folder.glob("state-*.npz")]
 
-    def offer(self, batch: Batch) -> WorkerCheckpoint:
-        """The checkpoint to send with a batch, holding what an earlier driver kept."""
-        token = _token(batch)
-        for file in (self._root / token).glob("state-*.npz"):
-            name = unquote(file.stem.removeprefix("state-"))
-            self._client.set_metadata([self._topic, token, name], file.read_bytes())
-            self._used.add(token)
-        return WorkerCheckpoint(self._topic, token, self._interval)
+    def read(self, name: str) -> bytes | None:
+        return self._file(name).read_bytes() if self._file(name).exists() else None
+
+    def write(self, name: str, content: bytes) -> None:
+        with atomic_path(self._file(name)) as partial:
+            partial.write_bytes(content)
+
+    def _file(self, name: str) -> Path:
+        return self._folder / f"state-{quote(name, safe='')}.npz"
+
+
+class Checkpoints:
+    """Those of a run's batches, under ``root``, for workers that can write there themselves."""
+
+    def __init__(self, root: Path, interval: float) -> None:
+        self._root, self._interval = root.absolute(), interval
+
+    def offer(self, batch: Batch) -> TimedCheckpoint:
+        """The checkpoint to send with a batch, holding what an earlier attempt saved."""
+        return self._files(batch.token)
 
     def collect(self) -> None:
         """Write what the workers have saved since the last call."""
-        news = {tuple(self._news.get()[1]) for _ in range(self._news.qsize())}
-        for token, name in news:
-            if content := self._client.get_metadata([self._topic, token, name], None):
-                self._used.add(token)
-                with atomic_path(self._root / token / f"state-{quote(name, safe='')}.npz") as partial:
-                    partial.write_bytes(content)
 
     def discard(self, batch: Batch) -> None:
         """Forget a finished batch's checkpoints."""
-        self.collect()
-        if (token := _token(batch)) in self._used:
-            self._client.set_metadata([self._topic, token], {})
-            shutil.rmtree(self._root / token, ignore_errors=True)
+        shutil.rmtree(self._root / batch.token, ignore_errors=True)
 
     def close(self) -> None:
-        if self._client.status == "running":
-            self.collect()
-            self._client.unsubscribe_topic(self._topic)
-            self._client.set_metadata([self._topic], {})
+        """End the run's use of them."""
 
-
-def _token(batch: Batch) -> str:
-    return sha256(repr((batch.keys, batch.on_gpu)).encode()).hexdigest()[:16]
+    def _files(self, token: str) -> _FileCheckpoint:
+        return _FileCheckpoint(self._root / token, self._interval)

@@ -4,156 +4,157 @@ from __future__ import annotations
 
 import shutil
 import time
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing, nullcontext
 from typing import Any
 
-from distributed import KilledWorker
-
 from curtains_hep.clusters.backlog import Backlog, Batch
-from curtains_hep.clusters.base import Cluster
-from curtains_hep.clusters.checkpoints import CheckpointKeeper
-from curtains_hep.clusters.remote import Failure, run_step
-from curtains_hep.clusters.shipping import check_worker, send, sending_own_modules
+from curtains_hep.clusters.base import Cluster, Demand
+from curtains_hep.clusters.inspection import check_worker, sending_own_modules
+from curtains_hep.clusters.steps import Failure, run_step
 from curtains_hep.runs.activity import ActivityLog
 from curtains_hep.runs.folder import RunFolder
 from curtains_hep.runs.progress import Bars, say, show_bars
 from curtains_hep.runs.tasks import Task
 
-__all__ = ["execute"]
+__all__ = ["demand_of", "execute"]
 
+# How often the driver looks for lost workers and for a request to stop: too often for a person to notice.
 _TICK = 0.25
+
+
+def demand_of(tasks: Sequence[Task], memory_gb: float) -> Demand:
+    """What these unfinished tasks ask of a cluster."""
+    return Demand(len(tasks), memory_gb, any(task.stack is not None for task in tasks))
 
 
 def execute(
     folder: RunFolder,
-    tasks: Sequence[Task],
+    list_tasks: Callable[[], Sequence[Task]],
     cluster: Cluster,
     log: ActivityLog,
     models: Sequence[type] = (),
+    memory_gb: float = 0.0,
 ) -> dict[str, str]:
-    """Run the tasks that have no record yet.
+    """Run the tasks that have no record yet, and ask ``list_tasks`` again until it has no new one.
+
+    Args:
+        models: the plugins that a worker must be able to load.
+        memory_gb: what a worker needs.
 
     Returns:
         The error of each task that failed, by key. A task that waited for it has the same error.
     """
-    finished = {task.key for task in tasks if folder.has(task.key)}
-    unstacked = Backlog(tasks, finished, gpus=0)
-    if not unstacked:
+    tasks = list_tasks()
+    folder.list_steps(tasks)
+    finished = {task.key for task in tasks if folder.is_whole(task.key)}
+    if not (left := [task for task in tasks if task.key not in finished]):
         return {}
     if finished:
-        say(f"{len(finished)} of {len(finished) + len(unstacked)} steps are already finished.")
-    device = folder.config.device
-    cluster.start(folder, len(unstacked))
+        say(f"{len(finished)} of {len(tasks)} steps are already finished.")
+    shutil.rmtree(folder.errors_path, ignore_errors=True)
+    cluster.start(folder, demand_of(left, memory_gb))
+    runnable = Backlog(tasks, finished, {}, gpus=0).ready
 
     def poll() -> None:
         log.raise_if_cancelled()
-        cluster.poll(unstacked.ready, len(unstacked))
+        cluster.poll(runnable, len(left))
 
+    failures: dict[str, str] = {}
     with sending_own_modules(models) if cluster.remote else nullcontext():
-        on_gpu = check_worker(cluster, models, device, poll)
-        backlog = Backlog(tasks, finished, cluster.gpus()) if on_gpu else unstacked
-        keeper = CheckpointKeeper(cluster.client, folder.checkpoints_path, cluster.checkpoint_interval)
-        with closing(keeper), show_bars(tasks, finished) as bars:
-            failures = _Run(folder, backlog, cluster, keeper, log, bars).complete()
+        on_gpu = check_worker(cluster, models, folder.config.device, poll)
+        run = _Run(folder, cluster, log, failures, folder.config.device if on_gpu else "cpu")
+        with closing(run.checkpoints):
+            while backlog := Backlog(tasks, finished, failures, cluster.gpus() if on_gpu else 0):
+                with show_bars(tasks, finished) as bars:
+                    run.complete(backlog, bars)
+                tasks = list_tasks()
+                folder.list_steps(tasks)
+                finished = {task.key for task in tasks if folder.is_whole(task.key)}
+    log.update(running=(), failures=dict(failures))
     if not failures:
         shutil.rmtree(folder.checkpoints_path, ignore_errors=True)
     return failures
 
 
 class _Run:
-    def __init__(
-        self,
-        folder: RunFolder,
-        backlog: Backlog,
-        cluster: Cluster,
-        keeper: CheckpointKeeper,
-        log: ActivityLog,
-        bars: Bars,
-    ) -> None:
-        self.folder, self.backlog, self.cluster, self.keeper = folder, backlog, cluster, keeper
-        self.log, self.bars = log, bars
-        self.running: dict[Future[Any], Batch] = {}
-        self.failures: dict[str, str] = {}
-        self._shown: set[str] = set()
+    backlog: Backlog
+    bars: Bars
 
-    def complete(self) -> dict[str, str]:
-        polled = 0.0
+    def __init__(
+        self, folder: RunFolder, cluster: Cluster, log: ActivityLog, failures: dict[str, str], device: str
+    ) -> None:
+        self.folder, self.cluster, self.log = folder, cluster, log
+        self.failures, self.device = failures, device
+        self.checkpoints = cluster.checkpoints(folder.checkpoints_path)
+        self.running: dict[Future[Any], Batch] = {}
+        self._polled = 0.0
+
+    def complete(self, backlog: Backlog, bars: Bars) -> None:
+        self.backlog, self.bars = backlog, bars
         try:
-            while self.backlog:
-                if not self.running and not self.backlog.ready:
-                    self.backlog.flush()
-                while batch := self.backlog.pop(self._free_kinds()):
-                    self._submit(batch)
-                if time.monotonic() - polled > _TICK:
-                    polled = time.monotonic()
+            while backlog:
+                for on_gpu in (True, False):
+                    while self._has_room(on_gpu) and (batch := backlog.pop(on_gpu)):
+                        self._submit(batch)
+                if time.monotonic() - self._polled > _TICK:
                     self._poll()
-                self._receive_next()
+                for future in wait(self.running, _TICK, FIRST_COMPLETED).done:
+                    self._receive(future)
         finally:
             for future in self.running:
                 future.cancel()
-        self.log.update(running=(), failures=dict(self.failures))
-        return self.failures
 
     def _poll(self) -> None:
+        self._polled = time.monotonic()
         self.log.raise_if_cancelled()
         self.cluster.poll(len(self.running) + self.backlog.ready, len(self.backlog))
-        self.keeper.collect()
+        self.checkpoints.collect()
         running = tuple(key for batch in self.running.values() for key in batch.keys)
         self.log.update(running=running, failures=dict(self.failures))
 
-    def _free_kinds(self) -> list[bool]:
+    def _has_room(self, on_gpu: bool) -> bool:
         """Only as many batches as there are workers are out at once, which bounds the inputs in memory."""
-        cluster = self.cluster
-        busy = Counter(cluster.lane(batch.on_gpu) for batch in self.running.values())
-        lanes = {on_gpu: cluster.lane(on_gpu) for on_gpu in (False, True)}
-        return [
-            kind
-            for kind, lane in lanes.items()
-            if busy[lane] < max(cluster.capacity(lane) + cluster.spare, 1)
-        ]
+        resource = self.cluster.resource(on_gpu)
+        busy = sum(self.cluster.resource(batch.on_gpu) == resource for batch in self.running.values())
+        return busy < self.cluster.slots(resource)
 
     def _submit(self, batch: Batch) -> None:
         first = batch.tasks[0]
-        device = self.folder.config.device if batch.on_gpu else "cpu"
         try:
-            arguments = first.step, [task.inputs() for task in batch.tasks], device, self.keeper.offer(batch)
-            future = send(self.cluster, self.cluster.lane(batch.on_gpu), first.name, run_step, *arguments)
+            inputs = [task.inputs() for task in batch.tasks]
+            call = run_step, first.step, inputs, self.device, self.checkpoints.offer(batch)
+            future = self.cluster.submit(first.name, *call, on_gpu=batch.on_gpu, priority=batch.cost)
         except Exception as error:
             self._fail(batch, Failure.of(error))
         else:
             self.running[future] = batch
 
-    def _receive_next(self) -> None:
-        for future in wait(self.running, _TICK, FIRST_COMPLETED).done:
-            batch = self.running.pop(future)
-            if future.cancelled() or future.exception():
-                # A lost scheduler ends the run, and is no fault of the task.
-                self._poll()
-            try:
-                outcome = future.result()
-                if not isinstance(outcome, Failure):
-                    self._store(batch, outcome)
-                    continue
-            except KilledWorker as error:
-                deaths = error.allowed_failures + 1
-                outcome = Failure(f"Its worker died {deaths} times. It may have run out of memory.")
-            except Exception as error:
-                if isinstance(error, OSError) and not future.exception():
-                    # If the folder cannot take this record it can take no other.
-                    raise
-                outcome = Failure.of(error)
-            self._fail(batch, outcome)
+    def _receive(self, future: Future[Any]) -> None:
+        batch = self.running.pop(future)
+        if future.cancelled() or future.exception():
+            # A lost scheduler ends the run, and is no fault of the task.
+            self._poll()
+        try:
+            outcome = future.result()
+            if not isinstance(outcome, Failure):
+                self._store(batch, outcome)
+                return
+        except Exception as error:
+            if isinstance(error, OSError) and not future.exception():
+                # If the folder cannot take this record it can take no other.
+                raise
+            outcome = Failure.of(error)
+        self._fail(batch, outcome)
 
     def _store(self, batch: Batch, records: Sequence[Any]) -> None:
         for task, record in list(zip(batch.tasks, records, strict=True)):
             self.folder.store(task.key, record)
         for task in batch.tasks:
-            self.backlog.finish(task.key)
+            self.backlog.end(task.key)
             self.bars.advance(task)
-        self.keeper.discard(batch)
+        self.checkpoints.discard(batch)
 
     def _fail(self, batch: Batch, failure: Failure) -> None:
         if len(batch.tasks) > 1:
@@ -162,8 +163,10 @@ class _Run:
                 self.backlog.push(Batch((task,), batch.on_gpu))
             return
         (task,) = batch.tasks
-        if failure.details and failure.message not in self._shown:
-            self._shown.add(failure.message)
-            say(failure.details.rstrip(), "dim")
+        path = self.folder.store_traceback(task.key, failure.traceback)
+        if failure.message not in self.failures.values():
+            if failure.unexpected:
+                say(failure.traceback.rstrip(), "dim")
+            say(f"The whole error is kept in {path}", "dim")
         say(f"{task.group} {task.name} failed: {failure.message}", "red")
-        self.failures |= {lost.key: failure.message for lost in self.backlog.fail(task.key)}
+        self.backlog.end(task.key, failure.message)

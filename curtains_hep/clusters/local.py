@@ -10,8 +10,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from curtains_hep.clusters.base import Cluster, private_scheduler
-from curtains_hep.clusters.remote import LIBRARIES, has_gpu
+from curtains_hep.clusters.base import Demand
+from curtains_hep.clusters.dask import DaskCluster, private_scheduler
+from curtains_hep.clusters.inspection import has_gpu
 from curtains_hep.errors import ConfigError, RunError
 from curtains_hep.processes import module_path
 from curtains_hep.runs.folder import RunFolder
@@ -22,7 +23,7 @@ MAX_WORKERS = 1024
 _MEMORY_PER_WORKER = 2**30
 
 
-class LocalDask(Cluster):
+class LocalDask(DaskCluster):
     """Workers on loopback, behind keys that exist only in memory, so other users cannot join or submit.
 
     Args:
@@ -36,7 +37,7 @@ class LocalDask(Cluster):
     def __init__(self, workers: int | None = None, preload: Sequence[str] = ()) -> None:
         super().__init__()
         if workers is not None and not 1 <= workers <= MAX_WORKERS:
-            raise ConfigError(f"workers must be between 1 and {MAX_WORKERS}, not {workers}.")
+            raise ConfigError(f"workers must be between 0 and {MAX_WORKERS}, not {workers}.")
         self._wanted = workers
         self._gpu = False
         # Its own session keeps Ctrl-C from the workers: the driver ends them.
@@ -47,14 +48,10 @@ class LocalDask(Cluster):
             start_new_session=True,
         )
         self._exit.callback(self._end_forkserver)
-        self._tell([*LIBRARIES, "curtains_hep.clusters.worker", "curtains_hep.clusters.executor", *preload])
+        self._tell(["curtains_hep.clusters.worker", "curtains_hep.clusters.executor", *preload])
 
-    def check(self, device: str) -> None:
-        if device == "cuda" and not has_gpu():
-            raise RunError("The device is 'cuda', but torch finds no GPU here. Use --device cpu or auto.")
-
-    def start(self, folder: RunFolder, tasks: int) -> None:
-        self.launch(folder.config.device, tasks)
+    def start(self, folder: RunFolder, demand: Demand) -> None:
+        self.launch(folder.config.device, demand.tasks)
 
     def launch(self, device: str, tasks: int) -> None:
         """Start the scheduler, and no more workers than there are tasks."""
@@ -65,7 +62,7 @@ class LocalDask(Cluster):
             "cls": Scheduler,
             "options": private_scheduler(security, "127.0.0.1", allowed_failures=2),
         }
-        cluster = self._own(SpecCluster, {}, scheduler=scheduler, security=security)
+        cluster = self._start_own(SpecCluster, {}, scheduler=scheduler, security=security)
         self._gpu = device != "cpu" and has_gpu()
         lanes = ["CPU"] * min(self._wanted or _fitting_workers(), tasks) + ["GPU"] * self._gpu
         keys = {"certificate": security.tls_worker_cert, "key": security.tls_worker_key}
@@ -73,7 +70,7 @@ class LocalDask(Cluster):
         self._exit.callback(self._dismiss)
         self._tell([common | {"resources": {lane: 1}} for lane in lanes])
 
-    def lane(self, on_gpu: bool) -> str | None:
+    def resource(self, on_gpu: bool) -> str | None:
         return "GPU" if on_gpu and self._gpu else "CPU"
 
     def poll(self, runnable: int, left: int) -> None:

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import dask
 from distributed import Security, Worker
 
-from curtains_hep.clusters.base import DASK_SETTINGS
+from curtains_hep.clusters.dask import DASK_SETTINGS
 
 __all__ = ["CANNOT_JOIN", "security_from", "serve"]
 

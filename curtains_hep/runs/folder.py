@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import json
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
 from typing import Any
+from zipfile import is_zipfile
 
 from filelock import FileLock, Timeout
 
@@ -18,13 +20,14 @@ from curtains_hep.errors import RunError
 from curtains_hep.results.base import Result, Unblinding
 from curtains_hep.runs.manifest import Kind, Manifest
 from curtains_hep.runs.records import read_record, read_values, write_record
-from curtains_hep.runs.tasks import Record
+from curtains_hep.runs.tasks import Record, Task
 
 __all__ = ["PathName", "RunFolder", "claim", "is_claimed"]
 
 PathName = str | PathLike[str]
 
 _MANIFEST = "run.json"
+_STEPS = "steps.json"
 _LOCK = ".lock"
 # Long enough to outlast another command's look at the lock, and a killed driver's exit.
 _LOCK_WAIT = 2.0
@@ -79,8 +82,16 @@ class RunFolder:
     def checkpoints_path(self) -> Path:
         return self.path / "checkpoints"
 
+    @property
+    def errors_path(self) -> Path:
+        return self.path / "errors"
+
     def has(self, key: str) -> bool:
         return self._file(key).exists()
+
+    def is_whole(self, key: str) -> bool:
+        """Whether the record exists, and no copy or full disk has cut it off."""
+        return is_zipfile(self._file(key))
 
     def load(self, key: str) -> Record:
         return read_record(self._file(key))
@@ -91,6 +102,16 @@ class RunFolder:
 
     def store(self, key: str, record: Record) -> None:
         write_record(self._file(key), record)
+
+    def store_traceback(self, key: str, text: str) -> Path:
+        """Keep the whole error of a step that failed, and return where."""
+        path = _record_path(self.errors_path, key).with_suffix(".txt")
+        write_text(path, text)
+        return path
+
+    def list_steps(self, tasks: Sequence[Task]) -> None:
+        """Note the run's tasks, so that ``status`` needs neither the study nor its models."""
+        write_text(self.path / _STEPS, json.dumps([[task.key, task.group, task.name] for task in tasks]))
 
     def write_results(self, result: Result) -> None:
         write_text(self.results_path, result.model_dump_json(indent=2) + "\n")

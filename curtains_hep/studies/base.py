@@ -48,7 +48,11 @@ class Study(StoredPlan, ABC):
 
     @abstractmethod
     def tasks(self) -> list[Task]:
-        """Every task of the run, finished or not. It does not need the input files."""
+        """Every task of the run, finished or not. It does not need the input files.
+
+        The driver asks again whenever all are done or have failed, until no new one comes. A study may
+        therefore choose later tasks by the stored results of earlier ones.
+        """
 
     @abstractmethod
     def finish(self, failures: Mapping[str, str]) -> Result:

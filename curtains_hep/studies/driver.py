@@ -5,17 +5,15 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib import import_module
-from typing import Any
 
 from pydantic_core import PydanticSerializationError
-from threadpoolctl import threadpool_limits
 
 from curtains_hep.clusters.base import Cluster
 from curtains_hep.clusters.executor import execute
 from curtains_hep.config import Config, load_config
 from curtains_hep.errors import ConfigError, CurtainsError, RunError
 from curtains_hep.models import registry
+from curtains_hep.processes import one_thread
 from curtains_hep.results.base import Result
 from curtains_hep.runs.activity import ActivityLog
 from curtains_hep.runs.folder import PathName, RunFolder, claim
@@ -92,9 +90,9 @@ def drive(folder: RunFolder, cluster: Cluster, *, page: bool = True) -> Result:
         _return_memory()
         study = STUDIES[folder.kind](folder)
         models = [registry.load(*model) for model in study.model_names(folder.config)]
-        with _one_thread():
+        with one_thread():
             with cluster:
-                failures = execute(folder, study.tasks(), cluster, log, models)
+                failures = execute(folder, study.tasks, cluster, log, models)
             result = study.finish(failures)
         if page:
             study.write_report(folder)
@@ -124,7 +122,7 @@ def _plan(folder: RunFolder, manifest: Manifest, samples: UnreadInputs) -> None:
     folder.require_same_run(manifest)
     if folder.needs_plan(manifest):
         say(f"Planning the run{f' on {len(inputs.events):,} events' if inputs.events else ''}.")
-        with _one_thread():
+        with one_thread():
             plan = study.plan(manifest.config, inputs)
         folder.store_plan(manifest, plan)
 
@@ -139,12 +137,6 @@ def _on_device(folder: RunFolder, device: str) -> RunFolder:
     config = folder.config.model_copy(update={"device": device})
     folder.manifest = folder.manifest.model_copy(update={"config": config})
     return folder
-
-
-def _one_thread() -> Any:
-    """The driver's own sums must not depend on the size of its machine either."""
-    import_module("scipy.linalg")
-    return threadpool_limits(1)
 
 
 def _mention_upgrades(manifest: Manifest) -> None:

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from curtains_hep.clusters.base import Cluster, UserDask
-from curtains_hep.clusters.condor.cluster import CondorCluster
+from curtains_hep import clusters
+from curtains_hep.clusters.base import Cluster
 from curtains_hep.clusters.condor.detach import Submission, detach, follow
 from curtains_hep.clusters.condor.folder import GridFolder
 from curtains_hep.clusters.condor.site import Site, choose_site
-from curtains_hep.clusters.local import LocalDask
+from curtains_hep.clusters.inspection import has_gpu
 from curtains_hep.errors import ConfigError, RunError
 from curtains_hep.models import registry
 from curtains_hep.results.base import Result
@@ -62,17 +62,22 @@ class Placement:
     def run(self, opener: Opener, device: str, out: PathName, page: bool = True) -> Result | Submission:
         if self.on_grid:
             return self._on_grid(opener, self.choose_site(device, out))
-        cluster = (
-            LocalDask(self.workers, ["curtains_hep.analysis.steps"])
-            if self.client is None
-            else UserDask(self.client)
-        )
+        cluster = self._cluster(device)
         with cluster, opener(cluster) as folder:
             GridFolder(folder.path).clear_leftovers()
             return drive(folder, cluster, page=page)
 
+    def _cluster(self, device: str) -> Cluster:
+        if self.client is not None:
+            return clusters.UserDask(self.client)
+        if device == "cuda" and not has_gpu():
+            raise RunError("The device is 'cuda', but torch finds no GPU here. Use --device cpu or auto.")
+        if self.workers == 0:
+            return clusters.InProcess()
+        return clusters.LocalDask(self.workers, ["curtains_hep.analysis.steps"])
+
     def _on_grid(self, opener: Opener, site: Site) -> Result | Submission:
-        with CondorCluster(site) as cluster, opener(cluster) as folder:
+        with clusters.CondorCluster(site) as cluster, opener(cluster) as folder:
             if self.wait and site.driver == "process":
                 return drive(folder, cluster)
             _require_importable(folder)
@@ -103,5 +108,5 @@ def drive_submitted(path: Path, device: str | None) -> Result:
     site = GridFolder(path).stored_site()
     if site is None:
         raise ConfigError(f"{path} has not been submitted to the grid.")
-    with CondorCluster(site) as cluster, reopen_run(path, device, cluster) as folder:
+    with clusters.CondorCluster(site) as cluster, reopen_run(path, device, cluster) as folder:
         return drive(folder, cluster)

@@ -7,10 +7,11 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from curtains_hep.clusters.base import Cluster, private_scheduler
+from curtains_hep.clusters.base import Demand
 from curtains_hep.clusters.condor.folder import GridFolder
 from curtains_hep.clusters.condor.queue import Job, Queue, condor
 from curtains_hep.clusters.condor.site import Site, port_range
+from curtains_hep.clusters.dask import DaskCluster, private_scheduler
 from curtains_hep.errors import RunError
 from curtains_hep.runs.folder import RunFolder
 from curtains_hep.runs.progress import say
@@ -26,7 +27,7 @@ _SURPLUS_SECONDS = 120
 _ERROR_LINES = 15
 
 
-class CondorCluster(Cluster):
+class CondorCluster(DaskCluster):
     """A dask-jobqueue cluster, checked against HTCondor's own queue."""
 
     def __init__(self, site: Site) -> None:
@@ -44,7 +45,7 @@ class CondorCluster(Cluster):
         # A listing of no jobs shows that there is a queue to talk to.
         Queue("none").jobs()
 
-    def start(self, folder: RunFolder, tasks: int) -> None:
+    def start(self, folder: RunFolder, demand: Demand) -> None:
         import dask
         from dask_jobqueue import HTCondorCluster
 
@@ -76,7 +77,7 @@ class CondorCluster(Cluster):
             )
         job = {"job_cls": WorkerJob, "site": site, "queue": self._queue, "folder": self._folder.path}
         options = {"name": "worker", "security": security, "scheduler_options": scheduler}
-        self._cluster = self._own(HTCondorCluster, settings, **job, **options)
+        self._cluster = self._start_own(HTCondorCluster, settings, **job, **options)
         self._exit.callback(self._release_all)
         say(f"Up to {site.workers} jobs will join the scheduler at {self._cluster.scheduler_address}.")
         if site.dashboard:

@@ -1,62 +1,56 @@
-"""Sends calls to the workers, and checks a worker before any work is sent."""
+"""The checks of a worker before any work is sent: its versions, its plugins and its GPU."""
 
 from __future__ import annotations
 
-import asyncio
-import pickle
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
 from pathlib import Path
-from typing import Any
-from uuid import uuid4
 
 import cloudpickle
-import dask
-import numpy as np
 
 from curtains_hep.clusters.base import Cluster
-from curtains_hep.clusters.remote import WorkerInfo, inspect_worker
 from curtains_hep.errors import RunError
 from curtains_hep.runs.manifest import versions
 from curtains_hep.runs.progress import say
 
-__all__ = ["check_worker", "send", "sending_own_modules"]
+__all__ = ["check_worker", "has_gpu", "sending_own_modules", "usable_device"]
+
+# The drivers of NVIDIA, AMD and WSL. Without any, torch need not be loaded to ask.
+_GPU_DEVICES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
 
 
 @dataclass(frozen=True)
-class _Call:
-    function: Callable[..., Any]
-    arguments: tuple[Any, ...]
-
-    def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
-        return self.function, self.arguments
+class _WorkerInfo:
+    versions: dict[str, str]
+    gpu: bool
+    gpu_fault: str | None
 
 
-def send(
-    cluster: Cluster, lane: str | None, name: str, function: Callable[..., Any], *arguments: Any
-) -> Future[Any]:
-    """Run ``function(*arguments)`` on a worker, and fetch its result in the background.
+def has_gpu() -> bool:
+    """Whether torch counts a GPU here. A batch system names it by a UUID, so only torch can tell."""
+    possible = sys.platform != "linux" or any(Path(name).exists() for name in _GPU_DEVICES)
+    return possible and import_module("torch").cuda.is_available()
 
-    Dask sees only bytes, whose unpickling makes the call. The scheduler therefore needs none of our
-    modules, and one that a worker lacks is an ordinary error of the task.
-    """
-    # As an array, it passes through Dask's own pickles without being copied.
-    payload = np.frombuffer(cloudpickle.dumps(_Call(function, arguments)), np.uint8)
-    options = {"key": f"{name}-{uuid4().hex}", "resources": {lane: 1} if lane else None}
-    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
-        future = cluster.client.submit(pickle.loads, payload, **options)
 
-    async def fetch() -> Any:
-        try:
-            return await future
-        finally:
-            future.release()
+@cache
+def _gpu_fault() -> str | None:
+    """Why this process's GPU cannot be trusted. Each worker tests its own, once."""
+    return None
 
-    loop: Any = cluster.client.loop
-    return asyncio.run_coroutine_threadsafe(fetch(), loop.asyncio_loop)
+
+def usable_device(device: str) -> str:
+    """The torch device of this worker for the setting ``device``."""
+    if device == "cpu":
+        return device
+    fault = _gpu_fault() if has_gpu() else "torch finds none"
+    if fault and device == "cuda":
+        raise RunError(f"The device is 'cuda', but a worker has no usable GPU: {fault}")
+    return "cpu" if fault else "cuda"
 
 
 @contextmanager
@@ -75,8 +69,8 @@ def sending_own_modules(models: Sequence[type]) -> Iterator[None]:
 
 
 def check_worker(cluster: Cluster, models: Sequence[type], device: str, poll: Callable[[], None]) -> bool:
-    """Check one worker's version, plugins and GPU, and return whether tasks will use a GPU."""
-    future = send(cluster, cluster.lane(on_gpu=True), "check", inspect_worker, models)
+    """Check one worker, calling ``poll`` until there is one, and return whether tasks will use a GPU."""
+    future = cluster.submit("check", _inspect, models, device, on_gpu=True)
     try:
         poll()
         while not wait([future], timeout=0.1).done:
@@ -84,7 +78,7 @@ def check_worker(cluster: Cluster, models: Sequence[type], device: str, poll: Ca
     finally:
         future.cancel()
     try:
-        worker: WorkerInfo = future.result()
+        worker: _WorkerInfo = future.result()
     except Exception as error:
         raise RunError(
             f"A worker cannot load curtains-hep or this run's plugins: {type(error).__name__}: {error}"
@@ -97,6 +91,15 @@ def check_worker(cluster: Cluster, models: Sequence[type], device: str, poll: Ca
             say(f"{mismatch}, so its numbers may differ.", "yellow")
     if device == "cuda" and not worker.gpu:
         raise RunError("The device is 'cuda', but torch finds no GPU on a worker. Use --device cpu or auto.")
-    if device == "auto" and cluster.remote and not worker.gpu:
-        say("Torch finds no GPU on the worker, so the run uses CPUs.")
-    return worker.gpu and device != "cpu"
+    if worker.gpu_fault:
+        failed = f"The GPU failed its check against the CPU: {worker.gpu_fault.rstrip('.')}."
+        if device == "cuda":
+            raise RunError(f"{failed} Use --device cpu or auto.")
+        say(f"{failed} The run goes on with the CPU.", "yellow")
+    return worker.gpu and not worker.gpu_fault
+
+
+def _inspect(models: Sequence[type], device: str) -> _WorkerInfo:
+    """Describe this worker. That ``models`` could be unpickled shows that it has the plugins."""
+    gpu = device != "cpu" and has_gpu()
+    return _WorkerInfo(versions(), gpu, _gpu_fault() if gpu else None)
