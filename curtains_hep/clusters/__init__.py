@@ -1,6 +1,6 @@
 """Where tasks run: in this process, on local Dask workers, on the user's Dask cluster, or on HTCondor.
 
-``__init__.pyi`` lists the kinds. Each is imported when it is first used, so a run in one process loads no Dask.
+``__init__.pyi`` lists the kinds. Each is imported on first use, so a run in one process loads no Dask.
 """
 
 import lazy_loader

@@ -33,7 +33,10 @@ def versions() -> dict[str, str]:
 
 def checksums(inputs: InputEvents) -> dict[str, str]:
     """A digest of each sample's content, which does not depend on the format that it was read from."""
-    return {role: _digest(events) for role, events in vars(inputs).items() if events is not None}
+    plain = {role: events for role, events in vars(inputs).items() if isinstance(events, Events)}
+    named = {f"signal {name}": events for name, events in inputs.signals.items()}
+    named |= {f"sample {name}": events for name, events in inputs.samples.items()}
+    return {role: _digest(events) for role, events in (plain | named).items()}
 
 
 def _digest(events: Events) -> str:
