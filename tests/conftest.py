@@ -11,6 +11,20 @@ SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="run the model tests on this torch device")
+    parser.addoption(
+        "--require-tools",
+        action="store_true",
+        help="fail, not skip, the tests that need HTCondor or Chromium",
+    )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    needs_tool = item.get_closest_marker("condor") or item.get_closest_marker("browser")
+    if report.skipped and needs_tool and item.config.getoption("--require-tools"):
+        report.outcome, report.longrepr = "failed", f"--require-tools forbids this skip: {report.longrepr}"
+    return report
 
 
 @pytest.fixture(scope="session")
