@@ -7,7 +7,16 @@ from .io.convert import convert
 from .io.fetch import fetch
 from .io.read import read_events
 from .io.simulator import simulate
-from .models.contract import Checkpoint, Classifier, Context, Generator, Request, Sample, TrainingData
+from .models.contract import (
+    Candidate,
+    Checkpoint,
+    Classifier,
+    Context,
+    Generator,
+    Request,
+    Sample,
+    TrainingData,
+)
 from .models.contract.conformance import check_classifier, check_generator
 from .models.registry import plugins, register_classifier, register_generator
 from .results.calibrate import CalibrateResult
@@ -25,6 +34,7 @@ __all__ = [
     "Band",
     "BinResult",
     "CalibrateResult",
+    "Candidate",
     "Checkpoint",
     "Classifier",
     "CompareResult",

@@ -12,6 +12,7 @@ FUNCTIONS = (
 TYPES = """
     Band Checkpoint Classifier Config Context Events Generator Options Request Sample Template TrainedScan
     TrainingData Window ConfigError CurtainsError IncompleteRun InputError PluginError RunError BinResult
+    Candidate
     CalibrateResult CompareResult CutResult Excess GlobalResult LimitsResult RunStatus ScanResult Submission
     WindowResult
 """

@@ -1,125 +1,242 @@
-"""The steps that need nothing of the signal region's features: building a template, and validating it."""
+"""The steps that need nothing of the signal region's features: fitting a generator, and validating it.
+
+A record keeps the trained generator, not its template. The template is a hundred times larger, and
+sampling it again takes about as long as reading it would.
+"""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from curtains_hep.analysis.window import WindowData
+from curtains_hep.analysis.window import Models, WindowData
+from curtains_hep.errors import ConfigError, InputError, PluginError, suggest
 from curtains_hep.events import FEWEST_EVENTS, Array, Arrays, Events, Template
 from curtains_hep.models.contract import Context, Generator, Request, TrainingData
-from curtains_hep.models.contract.conformance import check_template
+from curtains_hep.models.contract.checks import check_template, checked_state
 from curtains_hep.models.contract.state import nest, unnest
 from curtains_hep.runs.tasks import Record
 from curtains_hep.seeds import assign_folds
 from curtains_hep.stats.closure import closure_auc
-from curtains_hep.windows import Band
 
-__all__ = ["build_templates", "shown", "stored_template", "validate_templates"]
+__all__ = [
+    "TrainedGenerator",
+    "build_templates",
+    "shown",
+    "stored_generator",
+    "validate_templates",
+    "window_template",
+]
 
-_MOST_JUDGED = 15_000
-_MOST_SHOWN = 10_000
+MOST_EVENTS = 4_000_000
+"""The most that a generator learns from, and that oversampling makes. By then a template's statistical
+error is far below its bias, and 4,000,000 events with their copies fit in about a gigabyte."""
+_MOST_JUDGED = 6000
+"""Of each class, in a validation band. The AUC is then known to 0.005, a tenth of what would matter."""
+_MOST_SHOWN = {"SR": 4000, "selected": 4000}
+_SHOWN_ELSEWHERE = 2000
+_PROBE = 200
+"""The size of the template that a stored generator must reproduce."""
+_ORIGINS = {"OB1": "SB1", "SB1": "SB2", "SB2": "SB1", "OB2": "SB2"}
+"""For each validation band, the side-band whose events are moved there."""
+
+
+@dataclass(frozen=True)
+class TrainedGenerator:
+    """A generator that was fitted to one window, with the events that its templates are made from.
+
+    Attributes:
+        model: the plugin itself.
+    """
+
+    job: WindowData
+    model: Generator
+
+    @classmethod
+    def fit(cls, jobs: Sequence[WindowData], context: Context) -> list[TrainedGenerator]:
+        """Fit one for each window."""
+        trained = [cls(job, job.generator(context)) for job in jobs]
+        jobs[0].models.generator.fit_many([one.model for one in trained], [one._data() for one in trained])
+        return trained
+
+    @classmethod
+    def from_record(cls, job: WindowData, record: Record, context: Context) -> TrainedGenerator:
+        """The one that a template step stored."""
+        return cls(job, stored_generator(job.models, record, context))
+
+    def sample(self, band: str = "SR", size: int | None = None) -> Template:
+        """A template.
+
+        Args:
+            band: ``SR``, or for validation ``SB1``, ``SB2``, ``OB1`` or ``OB2``.
+            size: the events to ask for. By default, ``oversampling`` times the band's data.
+        """
+        request = self._request(band, size)
+        template = self.model.sample(request)
+        check_template(template, request, self.job.config.generator)
+        return template
+
+    def closure(self, band: str = "SR") -> float:
+        """The AUC of a classifier between a band's data and its template. 0.5 is perfect.
+
+        Args:
+            band: as for :meth:`sample`.
+        """
+        return closure_auc(self.data(band), self.sample(band), self.job.seed("closure", band))
+
+    def data(self, band: str = "SR") -> Events:
+        """The real events of a band. Of very many, those of the other bands are a random share."""
+        bands = self.job.window.bands
+        if band not in bands:
+            raise ConfigError(f"There is no band {band!r}. {suggest(band, bands)}")
+        return self.job.data if band == "SR" else self._outside(bands[band].contains(self.job.outside.mass))
+
+    def folds(self, template: Template) -> Array:
+        """The fold of each template event.
+
+        A moved event shares its source's, so no classifier scores an event that it has seen in any form.
+        """
+        count, seed = self.job.config.folds, self.job.config.seed
+        if template.source_ids is None:
+            return assign_folds(template, count, seed)
+        if template.source_ids[0] < 0:
+            groups, rows = np.unique(template.source_ids, return_inverse=True)
+            return np.random.default_rng(self.job.seed("groups")).permutation(len(groups))[rows] % count
+        order = np.argsort(self._sources.ids, kind="stable")
+        rows = order[np.searchsorted(self._sources.ids[order], template.source_ids)]
+        return assign_folds(self._sources, count, seed)[rows]
+
+    def record(self) -> Record:
+        """What a run folder keeps, once it is known to give the same templates again."""
+        name = self.job.config.generator
+        arrays = nest("generator", checked_state(self.model, f"generator {name!r}"))
+        record = Record({"seed": self.model.seed}, arrays | nest("losses", self.model.loss_curves))
+        request = self._request("SR", _PROBE)
+        fitted = self.model.sample(request)
+        check_template(fitted, request, name)
+        restored = stored_generator(self.job.models, record, self.model.context).sample(request)
+        if len(fitted) != len(restored) or not all(
+            np.allclose(ours, theirs, rtol=1e-5, atol=1e-4 * ours.std(axis=0))
+            for ours, theirs in ((fitted.features, restored.features), (fitted.weights, restored.weights))
+        ):
+            raise PluginError(
+                f"The generator {name!r} gives another template after saving and loading. state() must hold "
+                "all that fit() learnt, and sample() must draw from request.seed alone."
+            )
+        return record
+
+    @cached_property
+    def _sources(self) -> Events:
+        """The events that may be moved."""
+        job = self.job
+        if job.idealised:
+            assert job.background is not None
+            return job.background.without_labels()
+        within = job.window.in_sidebands if job.models.region == "sidebands" else job.span.contains
+        return self._outside(within(job.outside.mass))
+
+    def _outside(self, wanted: Array) -> Events:
+        """These events from outside the SR, or a random share of them if they are too many."""
+        share = MOST_EVENTS / max(np.count_nonzero(wanted), 1)
+        if share >= 1:
+            return self.job.outside[wanted]
+        # Random gaps pick each event with the same chance, and need no array as long as all of them.
+        gaps = np.random.default_rng(self.job.seed("share")).geometric(share, int(1.01 * share * len(wanted)))
+        rows = gaps.cumsum() - 1
+        rows = rows[rows < len(wanted)]
+        return self.job.outside[rows[wanted[rows]]]
+
+    def _data(self) -> TrainingData:
+        job = self.job
+        if job.models.region == "all":
+            events = self._outside(np.ones(len(job.outside), bool))
+        else:
+            events = job.outside if job.idealised else self._sources
+        extra = {name: job.samples[name] for name in self.model.extra_samples}
+        return TrainingData(job.window, events, job.background and job.background.without_labels(), extra)
+
+    def _request(self, band: str, size: int | None) -> Request:
+        """No source is used again before every one has been."""
+        job, data, sources = self.job, self.data(band), self._sources
+        rng = np.random.default_rng(job.seed("template", band))
+        if size is None:
+            size = min(round(job.config.oversampling * len(data)), max(MOST_EVENTS, len(data)))
+            size = max(size, FEWEST_EVENTS)
+        if band != "SR":
+            usable = np.flatnonzero(job.window.bands[_ORIGINS[band]].contains(sources.mass))
+            odds = data.weights.clip(0)
+            if not (len(usable) and odds.any()):
+                raise InputError(f"{band} of the window {job.window} has no events to compare or to move.")
+            masses = rng.choice(data.mass, size, p=odds / odds.sum())
+        else:
+            usable = np.arange(len(sources))
+            masses = rng.choice(sources.mass, size) if job.idealised else job.target_masses(size, rng)
+        whole, rest = divmod(size, len(usable))
+        copies = np.full(len(usable), whole)
+        copies[rng.choice(len(usable), rest, replace=False, shuffle=False)] += 1
+        return Request(
+            sources[usable.repeat(copies)], masses, job.seed("sample", band), job.window.bands[band]
+        )
 
 
 def build_templates(jobs: Sequence[WindowData], context: Context, validation: bool = True) -> list[Record]:
-    """Fit each window's generator; make its template and, for ``validation``, those of the other bands."""
+    """Fit each window's generator. A record holds it under ``generator``, and its curves under ``losses``."""
     start = time.perf_counter()
-    generators = [job.generator(context) for job in jobs]
-    jobs[0].models.generator.fit_many(generators, [_training_data(job) for job in jobs])
-    samples = [
-        _sample_bands(job, generator, validation) for job, generator in zip(jobs, generators, strict=True)
-    ]
+    records = [trained.record() for trained in TrainedGenerator.fit(jobs, context)]
+    for job, record in zip(jobs, records, strict=True):  # TRANSITION
+        template, folds = window_template(job, record, context)
+        record.arrays.update(nest("SR", template.to_arrays()) | {"folds": folds})
     seconds = (time.perf_counter() - start) / len(jobs)
-    return [Record({"seconds": seconds}, arrays) for arrays in samples]
+    return [Record(record.values | {"seconds": seconds}, record.arrays) for record in records]
 
 
-def stored_template(record: Record, band: str = "SR") -> Template:
-    return Template.from_arrays(unnest(band, record.arrays))
+def stored_template(record: Record) -> Template:  # TRANSITION
+    return Template.from_arrays(unnest("SR", record.arrays))
+
+
+def stored_generator(models: Models, record: Record, context: Context) -> Generator:
+    """The trained generator in the record of a template step."""
+    generator = models.generator(models.generator_options, seed=record.values["seed"], context=context)
+    generator.load_state(unnest("generator", record.arrays))
+    generator.loss_curves.update(unnest("losses", record.arrays))
+    return generator
+
+
+def window_template(job: WindowData, record: Record, context: Context) -> tuple[Template, Array]:
+    """The signal region's template, and the fold of each of its events. Format 1 stored both."""
+    if "folds" in record.arrays:
+        return Template.from_arrays(unnest("SR", record.arrays)), record.arrays["folds"]
+    trained = TrainedGenerator.from_record(job, record, context)
+    template = trained.sample()
+    return template, trained.folds(template)
 
 
 def validate_templates(inputs: Sequence[tuple[WindowData, Record]], context: Context) -> list[Record]:
     """Judge the closure of the side-bands and outer bands."""
-    return [_validate(job, record) for job, record in inputs]
+    return [_validate(TrainedGenerator.from_record(job, record, context)) for job, record in inputs]
 
 
 def shown(band: str, data: Events, template: Events) -> Arrays:
-    """The samples of one band that are kept for plots."""
-    arrays: Arrays = {}
-    for name, events in (("data", data), ("template", template)):
-        rows = np.random.default_rng(0).permutation(len(events))[:_MOST_SHOWN]
-        arrays |= nest(f"{name}/{band}", events[rows].to_arrays())
-    return arrays
+    """The events of one band that are kept for plots."""
+    most = _MOST_SHOWN.get(band, _SHOWN_ELSEWHERE)
+    pack_preview = lambda events, most: events[:most].to_arrays()  # noqa: E731 TRANSITION
+    return nest(f"data/{band}", pack_preview(data, most)) | nest(
+        f"template/{band}", pack_preview(template, most)
+    )
 
 
-def _validate(job: WindowData, record: Record) -> Record:
+def _validate(trained: TrainedGenerator) -> Record:
     start = time.perf_counter()
     closure = {}
     arrays: Arrays = {}
-    for name, band in job.window.bands.items():
-        if name != "SR" and unnest(name, record.arrays):
-            data, template = job.outside[band.contains(job.outside.mass)], stored_template(record, name)
-            closure[name] = closure_auc(data, template, job.seed("closure", name), _MOST_JUDGED)
-            arrays |= shown(name, data, template)
+    bands = {band: trained.data(band) for band in _ORIGINS}
+    for band, data in bands.items():
+        if min(len(data), len(bands[_ORIGINS[band]])) >= FEWEST_EVENTS and data.weights.sum() > 0:
+            template = trained.sample(band, min(_MOST_JUDGED, 2 * len(data)))
+            closure[band] = closure_auc(data, template, trained.job.seed("closure", band), _MOST_JUDGED)
+            arrays |= shown(band, data, template)
     return Record({"closure": closure, "seconds": time.perf_counter() - start}, arrays)
-
-
-def _training_data(job: WindowData) -> TrainingData:
-    events = job.outside if job.models.region == "all" else _sources(job)
-    return TrainingData(job.window, events, job.background.without_labels() if job.background else None)
-
-
-def _sources(job: WindowData) -> Events:
-    """The events that may be moved into the SR."""
-    within = job.window.in_sidebands if job.models.region == "sidebands" else job.span.contains
-    return job.outside[within(job.outside.mass)]
-
-
-def _sample_bands(job: WindowData, generator: Generator, validation: bool) -> Arrays:
-    window, config = job.window, job.config
-    rng = np.random.default_rng(job.seed("template"))
-    count = max(round(config.oversampling * len(job.data)), FEWEST_EVENTS)
-    if not job.idealised:
-        sources, masses = _sources(job), job.target_masses(count, rng)
-    else:
-        assert job.background is not None
-        sources, masses = job.background.without_labels(), rng.choice(job.background.mass, count)
-    template = _sample(job, generator, sources, masses, window.sr, rng)
-
-    # A moved event shares its source's fold, so no classifier scores an event that it has seen in any form.
-    if template.source_ids is None:
-        folds = assign_folds(template, config.folds, config.seed)
-    else:
-        order = np.argsort(sources.ids)
-        rows = order[np.searchsorted(sources.ids, template.source_ids, sorter=order)]
-        folds = assign_folds(sources, config.folds, config.seed)[rows]
-    arrays = nest("SR", template.to_arrays()) | {"folds": folds}
-
-    origins = {"OB1": window.sb1, "SB1": window.sb2, "SB2": window.sb1, "OB2": window.sb2}
-    for name, origin in origins.items() if validation else ():
-        band = window.bands[name]
-        targets = job.outside[band.contains(job.outside.mass)]
-        if len(targets) >= FEWEST_EVENTS:
-            masses = rng.choice(
-                targets.mass, min(_MOST_JUDGED, 2 * len(targets)), p=targets.weights / targets.weights.sum()
-            )
-            moved = _sample(job, generator, job.outside[origin.contains(job.outside.mass)], masses, band, rng)
-            arrays |= nest(name, moved.to_arrays())
-    return arrays
-
-
-def _sample(
-    job: WindowData,
-    generator: Generator,
-    sources: Events,
-    masses: Array,
-    band: Band,
-    rng: np.random.Generator,
-) -> Template:
-    """One template event per mass. No source is used again before every one has been."""
-    rows = np.resize(rng.permutation(len(sources)), len(masses))
-    request = Request(sources[np.sort(rows)], masses, job.seed("sample", band))
-    template = generator.sample(request)
-    check_template(template, request, band, job.config.generator)
-    return template

@@ -5,22 +5,29 @@ from __future__ import annotations
 import inspect
 import pkgutil
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.metadata import EntryPoints, entry_points
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from types import NoneType
+from typing import Any, Literal, TypeVar, get_args
 
 from curtains_hep.config import Config, Options, validate
 from curtains_hep.errors import ConfigError, PluginError, suggest
+from curtains_hep.models.classifiers import scikit
 from curtains_hep.models.contract import Classifier, Generator, Plugin
 
 __all__ = [
     "Kind",
     "OptionInfo",
     "PluginInfo",
+    "check_class",
+    "check_extra_samples",
     "check_models",
+    "create",
+    "describe",
+    "extra_samples",
     "is_importable",
     "load",
     "names",
@@ -59,15 +66,24 @@ class PluginInfo:
     needs: tuple[str, ...] = ()
     options: tuple[OptionInfo, ...] = ()
     error: str | None = None
+    extra_samples: tuple[str, ...] = ()
 
 
 def register_generator(name: str) -> Callable[[Model], Model]:
-    """A class decorator that makes a :class:`Generator` known as ``name`` in this process."""
+    """A class decorator that makes a :class:`Generator` known in this process.
+
+    Args:
+        name: what ``generator`` calls it in a configuration.
+    """
     return _decorator("generator", name)
 
 
 def register_classifier(name: str) -> Callable[[Model], Model]:
-    """A class decorator that makes a :class:`Classifier` known as ``name`` in this process."""
+    """A class decorator that makes a :class:`Classifier` known in this process.
+
+    Args:
+        name: what ``classifier`` calls it in a configuration.
+    """
     return _decorator("classifier", name)
 
 
@@ -83,10 +99,8 @@ def load(kind: Kind, name: str) -> type[Any]:
     """
     found = _find(kind, name)
     if kind == "classifier" and _is_scikit(found):
-        from curtains_hep.models.classifiers.scikit import Scikit
-
-        return Scikit
-    return _checked(kind, name, found)
+        return scikit.Scikit
+    return check_class(kind, name, found)
 
 
 def resolve_options(kind: Kind, name: str, config: Config) -> Options:
@@ -94,17 +108,53 @@ def resolve_options(kind: Kind, name: str, config: Config) -> Options:
     given = config.options.get(name, {})
     found = _find(kind, name)
     if kind == "classifier" and _is_scikit(found):
-        from curtains_hep.models.classifiers.scikit import scikit_options
-
-        return scikit_options(found, given, f"options.{name}")
-    model = _checked(kind, name, found)
+        return scikit.scikit_options(found, given, f"options.{name}")
+    model = check_class(kind, name, found)
+    given = {key: value for key, value in given.items() if not _left_blank(model.Options, key, value)}
     return validate(model.Options, {**model.presets.get(config.preset, {}), **given}, f"options.{name}")
 
 
+def create(kind: Kind, name: str, config: Config) -> Any:
+    """An unfitted model with the options that ``config`` gives it."""
+    return load(kind, name)(resolve_options(kind, name, config))
+
+
+def describe(kind: Kind, name: str, config: Config) -> dict[str, Any]:
+    """What a report says of a model, as plain values: its ``description`` and its ``references``."""
+    model = create(kind, name, config)
+    return {"description": str(model.describe()), "references": [str(item) for item in model.references]}
+
+
+def extra_samples(config: Config) -> tuple[str, ...]:
+    """The names of the extra samples that the chosen generator and classifier ask for."""
+    asked = (name for kind in _BASES for name in load(kind, getattr(config, kind)).extra_samples)
+    return tuple(dict.fromkeys(asked))
+
+
+def check_extra_samples(config: Config, given: Collection[str]) -> None:
+    """Refuse a run that lacks an extra sample that the chosen generator or classifier asks for."""
+    for kind in _BASES:
+        for name in load(kind, getattr(config, kind)).extra_samples:
+            if name not in given:
+                raise ConfigError(
+                    f"The {kind} {getattr(config, kind)!r} needs an extra sample named {name!r}: "
+                    f"give it with --sample {name}=FILE."
+                )
+
+
 def check_models(config: Config) -> None:
-    """Check the chosen models' names, and every key and value in ``config.options``."""
-    resolve_options("generator", config.generator, config)
-    resolve_options("classifier", config.classifier, config)
+    """Check the chosen models' names, that they fit together, and all of ``config.options``."""
+    generator = create("generator", config.generator, config)
+    classifier = create("classifier", config.classifier, config)
+    if lacking := sorted({"latent", "density"}.intersection(classifier.needs) - generator.offers()):
+        raise ConfigError(
+            f"The classifier {config.classifier!r} needs a generator that offers {lacking[0]!r}, "
+            f"and {config.generator!r} does not. 'cathode-local' does."
+        )
+    if generator.classify_latent and "latent" not in generator.offers():
+        raise PluginError(
+            f"The generator {config.generator!r} sets classify_latent, but defines no latent()."
+        )
     for name in config.options:
         if name not in (config.generator, config.classifier):
             resolve_options(_kind_of(name), name, config)
@@ -116,8 +166,23 @@ def is_importable(kind: Kind, name: str) -> bool:
 
 
 def plugins() -> list[PluginInfo]:
-    """Every registered plugin, the broken ones included."""
-    return [_describe(kind, name) for kind in _BASES for name in names(kind)]
+    """Every registered plugin, the broken ones included.
+
+    Examples:
+        >>> "bdt" in [plugin.name for plugin in plugins()]
+        True
+    """
+    return [_plugin_info(kind, name) for kind in _BASES for name in names(kind)]
+
+
+def _left_blank(options: type[Options], key: str, value: Any) -> bool:
+    """A null keeps the default, unless the option gives it a meaning."""
+    field = options.model_fields.get(key)
+    return (
+        value is None
+        and field is not None
+        and not (field.annotation is Any or NoneType in get_args(field.annotation))
+    )
 
 
 def _installed(kind: Kind) -> EntryPoints:
@@ -159,7 +224,7 @@ def _decorator(kind: Kind, name: str) -> Callable[[Model], Model]:
         raise PluginError(f'Give the {kind} a name without "." or ":", as in @register_{kind}("my-model").')
 
     def register(model: Model) -> Model:
-        _checked(kind, name, model)
+        check_class(kind, name, model)
         # A notebook cell that is run again defines a new class at the same path, which is no clash.
         claims = _providers(kind, name) | {_path(model): "decorator"}
         if len(claims) > 1:
@@ -191,15 +256,16 @@ def _import(kind: str, name: str, path: str) -> object:
 
 
 def _is_scikit(found: object) -> bool:
-    if not isinstance(found, type) or issubclass(found, Plugin):
-        return False
-    from sklearn.base import BaseEstimator, ClassifierMixin
+    """Judged by the names of its bases, which spares every other model the import of scikit-learn."""
+    bases = (
+        set(map(_path, found.__mro__)) if isinstance(found, type) and not issubclass(found, Plugin) else set()
+    )
+    return bases >= {"sklearn.base:BaseEstimator", "sklearn.base:ClassifierMixin"}
 
-    return issubclass(found, BaseEstimator) and issubclass(found, ClassifierMixin)
 
-
-def _checked(kind: Kind, name: str, found: object) -> type[Any]:
-    base = _BASES[kind]
+def check_class(kind: Kind, name: str, found: object) -> type[Any]:
+    """Raise a :class:`PluginError` unless ``found`` is a whole and well-declared model of this kind."""
+    base: Any = _BASES[kind]
     if not (isinstance(found, type) and issubclass(found, base)):
         raise PluginError(f"The {kind} {name!r} is not a subclass of curtains_hep.{base.__name__}.")
     model: Any = found
@@ -211,6 +277,15 @@ def _checked(kind: Kind, name: str, found: object) -> type[Any]:
         isinstance(model.presets, Mapping) and all(isinstance(one, Mapping) for one in model.presets.values())
     ):
         raise PluginError(f"The {kind} {name!r} has presets that do not map a preset's name to its options.")
+    for attribute in ("needs", "extra_samples", "references"):
+        declared = getattr(model, attribute)
+        if not isinstance(declared, tuple | list | set | frozenset) or {*map(type, declared)} - {str}:
+            raise PluginError(f"The {attribute} of the {kind} {name!r} must be a tuple or a set of strings.")
+    if unknown := sorted(set(model.needs).difference(base.possible_needs)):
+        raise PluginError(
+            f"The {kind} {name!r} needs {unknown[0]!r}, which is unknown. "
+            f"{suggest(unknown[0], base.possible_needs)} Name a further sample of events in extra_samples."
+        )
     return model
 
 
@@ -225,7 +300,7 @@ def _kind_of(name: str) -> Kind:
     return "generator" if isinstance(found, type) and issubclass(found, Generator) else "classifier"
 
 
-def _describe(kind: Kind, name: str) -> PluginInfo:
+def _plugin_info(kind: Kind, name: str) -> PluginInfo:
     source = ", ".join(_providers(kind, name).values())
     try:
         model = load(kind, name)
@@ -238,4 +313,5 @@ def _describe(kind: Kind, name: str) -> PluginInfo:
         annotation = inspect.formatannotation(field.annotation)
         options.append(OptionInfo(key, annotation, default, paper, field.description or ""))
     summary = inspect.cleandoc(model.__doc__ or "").partition("\n")[0]
-    return PluginInfo(kind, name, source, summary, tuple(sorted(model.needs)), tuple(options))
+    needs, samples = tuple(sorted(model.needs)), tuple(model.extra_samples)
+    return PluginInfo(kind, name, source, summary, needs, tuple(options), extra_samples=samples)

@@ -63,7 +63,6 @@ class BoostedTrees(Classifier):
     """Boosted trees (LightGBM) on random halves of the events, averaged."""
 
     Options = TreeOptions
-    on_gpu = False
 
     def fit(self, data: Sample, template: Sample) -> None:
         self.boost(self.training_set(data, template))

@@ -28,6 +28,7 @@ class Mlp(Classifier):
     """The paper's small neural network, with balanced classes. The folds train as one stack."""
 
     Options = MlpOptions
+    on_gpu = True
 
     moments: Array
     parameters: Array

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from pydantic import Field
-from sklearn.utils.validation import has_fit_parameter
 
 from curtains_hep.config import Options
 from curtains_hep.errors import ConfigError, PluginError, suggest
@@ -51,7 +50,6 @@ class Scikit(Classifier):
     """A scikit-learn classifier, trained with balanced classes and stored with skops."""
 
     Options = ScikitOptions
-    on_gpu = False
 
     def fit(self, data: Sample, template: Sample) -> None:
         self.model = pkgutil.resolve_name(self.options.estimator)(**self.options.parameters)
@@ -60,7 +58,7 @@ class Scikit(Classifier):
         features = np.concatenate([data.features, template.features])
         targets = np.repeat([1, 0], [len(data), len(template)])
         weights = np.concatenate([part.weights / part.weights.sum() for part in (data, template)])
-        if has_fit_parameter(self.model, "sample_weight"):
+        if "sample_weight" in inspect.signature(self.model.fit).parameters:
             self.model.fit(features, targets, sample_weight=weights * len(weights) / 2)
         elif np.ptp(data.weights) or np.ptp(template.weights):
             raise PluginError(f"{type(self.model).__name__} takes no weights, but these events are weighted.")

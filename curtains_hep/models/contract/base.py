@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar
 
 from curtains_hep.config.base import Options as BaseOptions
@@ -25,12 +27,22 @@ class Checkpoint:
         return False
 
     def save(self, name: str, state: Arrays) -> None:
-        """Hand the state to the driver, which outlives this worker."""
+        """Hand the state to the driver, which outlives this worker.
+
+        Args:
+            name: tells this training from the step's others.
+            state: all that is needed to go on from here.
+        """
 
 
 @dataclass(frozen=True)
 class Context:
-    """Where a step runs. Nothing here may change its numbers on a CPU."""
+    """Where a step runs. Nothing here may change its numbers on a CPU.
+
+    Attributes:
+        device: ``"cpu"``, or a GPU that has passed the self-check.
+        checkpoint: where a long training keeps its progress.
+    """
 
     device: str = "cpu"
     checkpoint: Checkpoint = field(default_factory=Checkpoint)
@@ -39,15 +51,24 @@ class Context:
 class Plugin(ABC):
     """A model with typed options, a seed, and a state made of plain arrays.
 
+    Args:
+        options: an instance of ``Options``. By default, the ``fast`` preset.
+        seed: for every random choice in fitting.
+        context: the device and the checkpoints. By default, the CPU and none.
+
     Attributes:
         Options: the model's options, whose defaults are the ``fast`` preset.
         presets: the options that another preset, such as ``paper``, changes.
-        needs: what the model is handed beyond the blind default.
+        needs: what the model must be given besides the features. Each kind of model lists the choices.
+        extra_samples: the names of further samples of events that the user must supply, such as a simulation.
+        references: the papers to cite for the method.
     """
 
     Options: ClassVar[type[BaseOptions]] = BaseOptions
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     needs: ClassVar[frozenset[str]] = frozenset()
+    extra_samples: ClassVar[tuple[str, ...]] = ()
+    references: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, options: Any = None, *, seed: int = 0, context: Context | None = None) -> None:
         self.options: Any = self.Options() if options is None else options
@@ -56,8 +77,17 @@ class Plugin(ABC):
 
     @property
     def on_gpu(self) -> bool:
-        """Whether its steps should go to a GPU, in stacks. If not, they spread over the cores."""
-        return True
+        """Whether it is worth asking for a GPU. If not, its windows spread over the cores."""
+        return False
+
+    @cached_property
+    def loss_curves(self) -> Arrays:
+        """For each named training, ``(points, 2)`` steps and mean losses. The run folder keeps them."""
+        return {}
+
+    def describe(self) -> str:
+        """One sentence for the report: what runs with these options. By default, the docstring's first."""
+        return inspect.cleandoc(type(self).__doc__ or "").partition("\n\n")[0].replace("\n", " ")
 
     @abstractmethod
     def state(self) -> Arrays:
@@ -65,4 +95,8 @@ class Plugin(ABC):
 
     @abstractmethod
     def load_state(self, state: Arrays) -> None:
-        """Make a new instance, with the same options and seed, behave as the fitted one did."""
+        """Make a new instance, with the same options and seed, behave as the fitted one did.
+
+        Args:
+            state: what :meth:`state` gave.
+        """

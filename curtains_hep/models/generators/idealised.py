@@ -12,8 +12,6 @@ __all__ = ["IdealisedEqual", "IdealisedOver"]
 class _Idealised(Generator):
     """Hands back the true background of the SR: at most as many events as asked for, none twice."""
 
-    on_gpu = False
-
     @property
     def region(self) -> Region:
         return "none"

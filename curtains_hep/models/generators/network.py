@@ -41,6 +41,8 @@ class NetworkGenerator(Generator):
         parameters: the trained flow's.
     """
 
+    on_gpu = True
+
     scaling: Scaling
     frame: Array
     parameters: Array

@@ -9,8 +9,6 @@ __all__ = ["Sidebands"]
 class Sidebands(Generator):
     """Side-band events with their features untouched. It closes only if no feature drifts with the mass."""
 
-    on_gpu = False
-
     def fit(self, data: TrainingData) -> None:
         """There is nothing to learn."""
 

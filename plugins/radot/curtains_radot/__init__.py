@@ -25,7 +25,6 @@ class RadOT(Generator):
     """Matches SB1 to SB2 by exact optimal transport, and moves events along the lines between partners."""
 
     Options = RadOTOptions
-    on_gpu = False
     presets: ClassVar = {"paper": {"restore_marginals": False}}
 
     def fit(self, data: TrainingData) -> None:

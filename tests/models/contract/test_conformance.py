@@ -6,7 +6,7 @@ import pytest
 from curtains_hep import Classifier, PluginError, check_classifier, check_generator
 from curtains_hep.models import registry
 from curtains_hep.models.contract.cases import WINDOW, generator_case, request_for
-from curtains_hep.models.contract.conformance import check_template
+from curtains_hep.models.contract.checks import check_template
 from curtains_hep.models.generators.sidebands import Sidebands
 
 CHECKS = {"generator": check_generator, "classifier": check_classifier}
@@ -24,18 +24,18 @@ def test_everything_registered_keeps_the_contract(kind, name, device):
     ("spoil", "message"),
     [
         (lambda t: t.features, "a ndarray, where a Template is needed"),
-        (lambda t: t[:9], "9 events, where 10 were asked for"),
+        (lambda t: t[:0], "no events in 3400-3600"),
         (lambda t: t.with_features(["x1", "x0", "x2"]), "the features"),
         (lambda t: replace(t, features=t.features * [1, np.nan, 1]), "features with 10 NaN"),
-        (lambda t: replace(t, weights=-t.weights), "negative weights"),
-        (lambda t: replace(t, mass=t.mass + 200), "10 events with a mass outside 3400-3600 GeV"),
-        (lambda t: replace(t, source_ids=t.source_ids - 10**6), "source ids"),
+        (lambda t: replace(t, weights=-t.weights), "weights whose sum is not above zero"),
+        (lambda t: replace(t, mass=t.mass + 200), "10 events with a mass outside 3400-3600"),
+        (lambda t: replace(t, source_ids=t.source_ids + 10**6), "source ids"),
     ],
 )
 def test_a_bad_template_is_stopped_with_the_generators_name(spoil, message):
     request = request_for(generator_case(Sidebands(), events=100)[0], WINDOW.sr, 10)
     with pytest.raises(PluginError, match=f"'mine' returned {message}"):
-        check_template(spoil(Sidebands().sample(request)), request, WINDOW.sr, "mine")
+        check_template(spoil(Sidebands().sample(request)), request, "mine")
 
 
 class Shifted(Sidebands):
