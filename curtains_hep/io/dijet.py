@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial
@@ -11,7 +12,7 @@ import numpy as np
 from curtains_hep.events import Array
 from curtains_hep.io.stored import MissingColumn
 
-__all__ = ["MOST_AXES", "NEGATIVE_MASS_LIMIT", "QUANTITIES", "Dijet"]
+__all__ = ["MOST_AXES", "NEGATIVE_MASS_LIMIT", "QUANTITIES", "Dijet", "of_each_jet", "properties_behind"]
 
 # Rounding gives a massless jet a slightly negative mass. Anything lower, such as -999, marks a missing value.
 NEGATIVE_MASS_LIMIT = -5.0
@@ -126,7 +127,8 @@ def _positive(values: Array) -> Array:
     return np.where(values > 0, values, np.nan)
 
 
-def _of_each_jet(name: str, values: Callable[[Dijet], Array]) -> dict[str, Callable[[Dijet], Array]]:
+def of_each_jet(name: str, values: Callable[[Dijet], Array]) -> dict[str, Callable[[Dijet], Array]]:
+    """The two quantities that a ``(2, n)`` property gives."""
     return {f"{name}j1": lambda jets: values(jets)[0], f"{name}j2": lambda jets: values(jets)[1]}
 
 
@@ -138,20 +140,34 @@ QUANTITIES: dict[str, Callable[[Dijet], Array]] = {
     "delta_r": lambda jets: np.sqrt(jets.delta_eta**2 + jets.delta_phi**2),
     "pt_lead": lambda jets: jets.pt.max(axis=0),
     "pt_sublead": lambda jets: jets.pt.min(axis=0),
-    **_of_each_jet("m", lambda jets: jets.mass),
-    **_of_each_jet("pt_", lambda jets: jets.pt),
-    **_of_each_jet("eta_", lambda jets: jets.eta),
-    **_of_each_jet("phi_", lambda jets: jets.phi),
-    **_of_each_jet("n_", lambda jets: jets.constituents),
-    **_of_each_jet("ptd_", lambda jets: jets.ptd),
-    **_of_each_jet("msd_", lambda jets: jets.soft_drop_mass),
-    **_of_each_jet("groomed_", lambda jets: jets.groomed),
+    **of_each_jet("m", lambda jets: jets.mass),
+    **of_each_jet("pt_", lambda jets: jets.pt),
+    **of_each_jet("eta_", lambda jets: jets.eta),
+    **of_each_jet("phi_", lambda jets: jets.phi),
+    **of_each_jet("n_", lambda jets: jets.constituents),
+    **of_each_jet("ptd_", lambda jets: jets.ptd),
+    **of_each_jet("msd_", lambda jets: jets.soft_drop_mass),
+    **of_each_jet("groomed_", lambda jets: jets.groomed),
     **{
         name: quantity
         for beta, most in MOST_AXES.items()
         for prongs in range(2, most + 1)
-        for name, quantity in _of_each_jet(
+        for name, quantity in of_each_jet(
             f"tau{prongs}{prongs - 1}{beta}_", partial(Dijet.tau_ratio, prongs=prongs, beta=beta)
         ).items()
     },
 }
+
+
+def properties_behind(name: str) -> set[str]:
+    """The properties of the jets that a name is made from: ``tau1`` and ``tau2`` for ``tau21_j1``."""
+    if name not in QUANTITIES:
+        return set(re.findall(r"^(\w+?)_?j[12]$", name))
+    asked, no_jets = set(), np.empty((2, 0))
+
+    def note(part: str) -> Array:
+        asked.add(part)
+        return no_jets
+
+    QUANTITIES[name](Dijet((no_jets, no_jets, no_jets), no_jets, note))
+    return asked

@@ -1,21 +1,28 @@
-"""Raw LHC Olympics events to jets: anti-kt with R = 1, and τ1 to τ3 as in the official feature files."""
+"""Raw LHC Olympics events to their two leading anti-kt jets, with the substructure that a search names."""
 
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from copy import copy
 from dataclasses import replace
 from typing import Any
 
+import lazy_loader
 import numpy as np
 
+from curtains_hep.config.expressions import Expression
 from curtains_hep.config.inputs import GEV_PER_UNIT, InputOptions
 from curtains_hep.errors import RunError
 from curtains_hep.events import Array, Arrays
-from curtains_hep.io.stored import as_numbers
+from curtains_hep.io.dijet import properties_behind
+from curtains_hep.io.stored import as_numbers, normal_name
+from curtains_hep.io.substructure import PROPERTIES, substructure
 from curtains_hep.io.table import PARTICLES, Chunk, Table
+
+ak = lazy_loader.load("awkward")
+fastjet = lazy_loader.load("fastjet")
 
 __all__ = ["cluster", "is_raw", "with_jets"]
 
@@ -24,12 +31,12 @@ MIN_JET_PT = 20.0
 
 _PARTICLE_COLUMNS = [str(index) for index in range(3 * PARTICLES)]
 _LABEL_COLUMN = str(3 * PARTICLES)
-_JET_COLUMNS = [f"{part}j{jet}" for jet in "12" for part in ("px", "py", "pz", "m", "tau1", "tau2", "tau3")]
+_MOMENTUM = ("px", "py", "pz", "m")
 # A worker takes about as long to start as this many events take to cluster.
 _ROWS_PER_WORKER = 10_000
 
 # The arguments of `cluster`, and the chunk's other columns.
-_Job = tuple[tuple[Array, Array, float], Arrays]
+_Job = tuple[tuple[Array, Array, Collection[str], float], Arrays]
 
 
 def is_raw(names: Sequence[str]) -> bool:
@@ -37,11 +44,18 @@ def is_raw(names: Sequence[str]) -> bool:
 
 
 @contextmanager
-def with_jets(table: Table, options: InputOptions) -> Iterator[Table]:
-    """The table with the columns of the features layout in place of its particles."""
+def with_jets(table: Table, options: InputOptions, features: Sequence[str] | None = None) -> Iterator[Table]:
+    """The table with the columns of the features layout in place of its particles.
+
+    Args:
+        features: the names that will be read, beside those in ``options``. The chunks hold only the
+            substructure that these need. By default they hold all of it.
+    """
+    properties = PROPERTIES if features is None else _needed(options, features)
     others = {"label" if name == _LABEL_COLUMN else name: name for name in table.names}
     for name in _PARTICLE_COLUMNS:
         del others[name]
+    min_pt = MIN_JET_PT / GEV_PER_UNIT[options.unit]
 
     def job(chunk: Chunk) -> _Job:
         values = np.stack([as_numbers(name, chunk.read(name)) for name in _PARTICLE_COLUMNS], axis=1)
@@ -49,7 +63,7 @@ def with_jets(table: Table, options: InputOptions) -> Iterator[Table]:
         present = padded[..., 0] != 0
         # A copy lets go of the block that the column was read from.
         rest = {name: copy(chunk.read(column)) for name, column in others.items()}
-        return (padded[present], present.sum(axis=1), MIN_JET_PT / GEV_PER_UNIT[options.unit]), rest
+        return (padded[present], present.sum(axis=1), properties, min_pt), rest
 
     jobs = map(job, table.chunks)
     useful = options.workers or table.rows // _ROWS_PER_WORKER
@@ -57,20 +71,29 @@ def with_jets(table: Table, options: InputOptions) -> Iterator[Table]:
         done = _in_parallel(jobs, options.workers, useful)
     else:
         done = ((cluster(*arguments), rest) for arguments, rest in jobs)
-    chunks = (Chunk.of(dict(zip(_JET_COLUMNS, jets.T, strict=True)) | rest) for jets, rest in done)
+    chunks = (Chunk.of(jets | rest) for jets, rest in done)
+    names = [f"{part}j{jet}" for jet in "12" for part in (*_MOMENTUM, *PROPERTIES)]
     with closing(done):
-        yield replace(table, names=[*_JET_COLUMNS, *others], chunks=chunks)
+        yield replace(table, names=[*names, *others], chunks=chunks)
+
+
+def _needed(options: InputOptions, features: Sequence[str]) -> list[str]:
+    formulas = filter(None, [*options.derive.values(), *options.select, options.weight])
+    names = [*features, options.mass, *options.columns.values()]
+    names += [name for text in formulas for name in Expression(text).names]
+    used = {part for name in names for part in properties_behind(normal_name(name))}
+    return [part for part in PROPERTIES if part in used]
 
 
 def _in_parallel(
     jobs: Iterable[_Job], workers: int | None, limit: int
-) -> Generator[tuple[Array, Arrays], None, None]:
+) -> Generator[tuple[Arrays, Arrays], None, None]:
     """Results in order. Only a few chunks are under way at a time, so memory does not grow with the file."""
     from distributed import KilledWorker
 
     from curtains_hep.clusters.local import LocalDask
 
-    def result(future: Any, rest: Arrays) -> tuple[Array, Arrays]:
+    def result(future: Any, rest: Arrays) -> tuple[Arrays, Arrays]:
         while True:
             pool.poll(len(waiting), len(waiting))
             with suppress(TimeoutError):
@@ -92,20 +115,21 @@ def _in_parallel(
             ) from error
 
 
-def cluster(particles: Array, counts: Array, min_pt: float = MIN_JET_PT) -> Array:
+def cluster(
+    particles: Array, counts: Array, properties: Collection[str] = PROPERTIES, min_pt: float = MIN_JET_PT
+) -> Arrays:
     """The two leading jets of each event.
 
     Args:
         particles: ``(k, 3)`` pT, η and φ of the massless particles of all events.
         counts: ``(n,)`` the number of particles in each event.
+        properties: the substructure to compute.
+        min_pt: softer jets do not count.
 
     Returns:
-        ``(n, 14)`` px, py, pz, m, τ1, τ2 and τ3 of each jet. A missing jet is all 0, and an event with a
-        particle that is not finite is all NaN.
+        ``(n,)`` columns of the features layout, such as ``pxj1``, ``mj2`` and ``tau1j2``. A missing jet is
+        all 0, and an event with a particle that is not finite is all NaN.
     """
-    import awkward as ak
-    import fastjet
-
     pt, eta, phi = particles.T
     with np.errstate(all="ignore"):
         momenta = {
@@ -116,24 +140,23 @@ def cluster(particles: Array, counts: Array, min_pt: float = MIN_JET_PT) -> Arra
         }
         sound = np.isfinite(momenta["E"] ** 2 + phi) & (pt > 0)
     event = np.repeat(np.arange(len(counts)), counts)
-    jets = np.zeros((len(counts), 2, 7))
+    parts = (*_MOMENTUM, *properties)
+    jets = np.zeros((len(counts), 2, len(parts)))
 
-    definition = fastjet.JetDefinition(fastjet.antikt_algorithm, JET_RADIUS)
     records = ak.zip({part: values[sound] for part, values in momenta.items()})
     sequence = fastjet.ClusterSequence(
-        ak.unflatten(records, np.bincount(event[sound], minlength=len(counts))), definition
+        ak.unflatten(records, np.bincount(event[sound], minlength=len(counts))),
+        fastjet.JetDefinition(fastjet.antikt_algorithm, JET_RADIUS),
     )
     found = sequence.inclusive_jets(min_pt)
     leading = ak.argsort(found["px"] ** 2 + found["py"] ** 2, ascending=False)[:, :2]
     filled = np.arange(2) < ak.num(leading).to_numpy()[:, None]
     if filled.any():
         px, py, pz, energy = (ak.flatten(found[part][leading]).to_numpy() for part in momenta)
-        squared = energy**2 - px**2 - py**2 - pz**2
-        # fastjet computes τ for whole events, so each jet's constituents are handed to it as one.
-        constituents = ak.to_packed(ak.flatten(sequence.constituents(min_pt)[leading]))
-        taus = fastjet.ClusterSequence(constituents, definition).njettiness(
-            "UnnormalizedMeasure", "OnePass_KT_Axes", njets=[1, 2, 3], beta=1.0
-        )
-        jets[filled] = np.column_stack([px, py, pz, np.sqrt(np.maximum(squared, 0)), taus.to_numpy()])
+        values = [px, py, pz, np.sqrt(np.maximum(energy**2 - px**2 - py**2 - pz**2, 0))]
+        if properties:
+            constituents = ak.to_packed(ak.flatten(sequence.constituents(min_pt)[leading]))
+            values += substructure(constituents, np.arctan2(py, px), properties).values()
+        jets[filled] = np.column_stack(values)
     jets[event[~sound]] = np.nan
-    return jets.reshape(len(counts), -1)
+    return {f"{part}j{jet + 1}": jets[:, jet, index] for jet in (0, 1) for index, part in enumerate(parts)}
