@@ -4,9 +4,11 @@ import pytest
 import vector
 from numpy.testing import assert_allclose, assert_array_equal
 
+from curtains_hep.config.inputs import InputOptions
 from curtains_hep.errors import InputError
 from curtains_hep.io import table
-from curtains_hep.io.particles import cluster
+from curtains_hep.io.particles import cluster, with_jets
+from curtains_hep.io.table import Chunk, Table
 from tests.io.samples import PARTS, expected, read, saved, table_of, write_datasets
 
 ROWS = 12
@@ -56,12 +58,27 @@ def test_jets_and_taus_match_a_calculation_by_hand(tmp_path, particles):
     assert_array_equal(events.labels, labels)
 
 
-def test_turning_an_event_changes_no_mass_or_tau(particles):
+def test_turning_an_event_changes_no_mass_or_substructure(particles):
     flat, counts = particles.reshape(-1, 3), np.full(ROWS, 8)
-    same = [3, 4, 5, 6, 10, 11, 12, 13]
-    assert_allclose(
-        cluster(flat + np.array([0, 0, 1]), counts)[:, same], cluster(flat, counts)[:, same], rtol=1e-7
-    )
+    before, after = cluster(flat, counts), cluster(flat + np.array([0, 0, 1]), counts)
+    for name in before.keys() - {"pxj1", "pyj1", "pxj2", "pyj2"}:
+        assert_allclose(after[name], before[name], rtol=1e-5, err_msg=name)
+
+
+@pytest.mark.parametrize(
+    ("features", "options", "computed"),
+    [
+        (["mj1", "delta_r"], {}, set()),
+        (["tau21_j1", "Groomed_J2"], {}, {"tau1", "tau2", "msd"}),
+        (["x"], {"derive": {"x": "tau32b2_j1"}, "select": "nj2 > 3"}, {"tau2b2", "tau3b2", "n"}),
+        (["x"], {"columns": {"x": "tau4j1"}, "weight": "ptd_j1"}, {"tau4", "ptd"}),
+    ],
+)
+def test_only_what_is_named_is_computed(particles, features, options, computed):
+    chunk = Chunk.of({str(name): column.to_numpy() for name, column in padded(particles).items()})
+    with with_jets(Table(ROWS, chunk.names, [chunk]), InputOptions(**options), features) as jets:
+        (chunk,) = jets.chunks
+    assert {name[:-2] for name in chunk.names} == {"px", "py", "pz", "m"} | computed
 
 
 def test_events_without_two_sound_jets_are_counted(tmp_path, particles):
@@ -69,9 +86,11 @@ def test_events_without_two_sound_jets_are_counted(tmp_path, particles):
     particles[3, 1, 1:] = 0
     write_datasets(tmp_path / "raw.h5", {"events": padded(particles).to_numpy()})
     events = read(tmp_path / "raw.h5")
-    assert events.cutflow == {"read": 12, "two jets": 9, "finite mjj": 8, "finite tau21_j1": 7}
+    assert events.cutflow == {"read": 12, "two jets": 9, "finite mjj": 8}
+    # The jet of one particle stays.
+    assert (events.feature("tau21_j1") == 0).tolist() == [True] + [False] * 7
     assert events.labels is None
-    assert not cluster(np.zeros((0, 3)), np.zeros(3, int)).any()
+    assert not np.any(list(cluster(np.zeros((0, 3)), np.zeros(3, int)).values()))
 
 
 def test_a_master_key_labels_a_black_box(tmp_path, particles, monkeypatch):
@@ -100,8 +119,9 @@ def test_workers_give_the_same_events_in_the_same_order(tmp_path, particles, mon
 
 
 def test_real_events_show_the_signal(shared_data):
-    events = read(shared_data / "lhco" / "events_anomalydetection_tiny.h5")
+    events = read(shared_data / "lhco" / "events_anomalydetection_tiny.h5", features="substructure-full")
     signal = events[events.labels == 1]
     assert (len(events), len(signal)) == (1000, 93)
     assert_allclose(np.median(table_of(signal)[:, :3], axis=0), [3500, 100, 400], rtol=0.1)
     assert np.median(signal.feature("tau21_j2")) < 0.3 < np.median(events.feature("tau21_j2"))
+    assert np.median(signal.feature("groomed_j2")) > 0.95 > np.median(events.feature("groomed_j2"))

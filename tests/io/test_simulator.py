@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.stats import ks_2samp
+from scipy.stats import ks_2samp, spearmanr
 from sklearn.ensemble import HistGradientBoostingClassifier
 
+from curtains_hep.config.features import FEATURE_SETS
 from curtains_hep.config.inputs import DIJET_FEATURES
 from curtains_hep.errors import ConfigError
 from curtains_hep.io.simulator import SHAPES, simulate
@@ -18,6 +19,14 @@ def background():
     return simulate(400_000, seed=1)
 
 
+def improvement(qcd, signal):
+    """The significance improvement of supervised trees that keep 1% of the background."""
+    trees = HistGradientBoostingClassifier(max_iter=30, random_state=0)
+    trees.fit(np.vstack([qcd[:10_000], signal[:2000]]), np.arange(12_000) >= 10_000)
+    threshold = np.quantile(trees.decision_function(qcd[10_000:]), 0.99)
+    return np.mean(trees.decision_function(signal[2000:]) > threshold) / 0.01**0.5
+
+
 def test_a_seed_fixes_the_events_and_the_background_ignores_the_signal():
     events = simulate(300, 20, seed=3, noise=2)
     assert events.names == (*DIJET_FEATURES, "noise1", "noise2")
@@ -28,6 +37,60 @@ def test_a_seed_fixes_the_events_and_the_background_ignores_the_signal():
         table_of(events[:300]), table_of(simulate(300, 5, seed=3, noise=2, shape="broad")[:300])
     )
     assert not np.isin(events.mass, simulate(300, 20, seed=4).mass).any()
+
+
+@pytest.mark.parametrize(
+    ("shape", "total"),
+    [("two-prong", 156692.717), ("broad", 125283.176), ("two-modes", 120886.429), ("correlation", 81896.493)],
+)
+def test_a_seed_gives_the_events_that_it_gave_in_the_first_release(shape, total):
+    events = simulate(30_000, 300, seed=3, shape=shape, noise=2)
+    assert events.features[-300:].sum(dtype=float) == pytest.approx(total, abs=0.01)
+    assert events.feature("mj1")[:-300].sum(dtype=float) == pytest.approx(3607388.09, abs=0.1)
+
+
+@pytest.mark.parametrize("shape", ["four-prong", "correlation"])
+def test_a_feature_is_the_same_whatever_the_others(shape):
+    full = simulate(300, 20, seed=3, shape=shape, features="substructure-full", noise=1)
+    assert full.names == (*FEATURE_SETS["substructure-full"], "noise1")
+    assert np.isfinite(full.features).all()
+    for names in (DIJET_FEATURES, ("noise1", "n_j2", "delta_r")):
+        some = simulate(300, 20, seed=3, shape=shape, features=names, noise=1)
+        assert some.names[: len(names)] == names
+        assert_array_equal(table_of(some), table_of(full.with_features(some.names)))
+
+
+@pytest.mark.parametrize(
+    ("file", "arguments"),
+    [
+        ("qcd_1", {"background": 40_000}),
+        ("signal_3500_500_100_22", {}),
+        ("signal_3500_500_100_33", {"shape": "three-prong"}),
+        ("signal_3200_250_250_44", {"shape": "four-prong", "mass": 3200, "daughters": (250, 250)}),
+        ("signal_4000_400_170_42", {"prongs": (4, 2), "mass": 4000, "daughters": (400, 170)}),
+    ],
+)
+def test_the_substructure_is_that_of_a_full_simulation(shared_data, file, arguments):
+    sizes = {"background": 0, "signal": 0 if "background" in arguments else 4000}
+    simulated = simulate(seed=1, features="substructure-full", **sizes | arguments)
+    full = read(shared_data / "substructure" / f"{file}.parquet", features="substructure-full")
+    mass = arguments.get("mass", 3500)
+    ours, theirs = (
+        events.features[Band(mass - 200, mass + 200).contains(events.mass)][:6000]
+        for events in (simulated, full)
+    )
+    distance = ks_2samp(ours, theirs, method="asymp").statistic
+    assert np.median(distance) < 0.09 and distance.max() < 0.3
+    assert np.std(spearmanr(ours).statistic - spearmanr(theirs).statistic) < 0.15
+
+
+@pytest.mark.parametrize("shape", ["three-prong", "four-prong"])
+def test_more_prongs_show_in_the_substructure(shape):
+    features = "substructure-full"
+    qcd = simulate(150_000, seed=1, features=features)
+    qcd = qcd.features[REGION.contains(qcd.mass)]
+    signal = simulate(0, 4000, seed=2, shape=shape, daughters=(250, 250), features=features).features
+    assert improvement(qcd, signal) > improvement(qcd[:, :5], signal[:, :5]) + 0.5
 
 
 def test_the_background_is_smooth_above_the_threshold(background):
@@ -59,11 +122,7 @@ def test_the_signal_has_the_masses_asked_for():
 def test_trees_can_tell_each_signal_from_the_background(background, shape):
     signal = simulate(0, 4000, seed=2, shape=shape)
     assert REGION.contains(signal.mass).mean() > 0.7
-    qcd = background.features[REGION.contains(background.mass)]
-    trees = HistGradientBoostingClassifier(max_iter=30, random_state=0)
-    trees.fit(np.vstack([qcd[:10_000], signal.features[:2000]]), np.arange(12_000) >= 10_000)
-    threshold = np.quantile(trees.decision_function(qcd[10_000:]), 0.99)
-    assert np.mean(trees.decision_function(signal.features[2000:]) > threshold) / 0.01**0.5 > 2.5
+    assert improvement(background.features[REGION.contains(background.mass)], signal.features) > 2.5
 
 
 def test_the_correlation_signal_hides_in_every_marginal(background):
@@ -80,6 +139,10 @@ def test_the_correlation_signal_hides_in_every_marginal(background):
         ({"mass": 900}, "trigger"),
         ({"mass": 550}, "cannot decay"),
         ({"noise": -1}, "negative"),
+        ({"prongs": (2, 5)}, "2, 3 or 4 for each"),
+        ({"prongs": 3}, "must be a pair"),
+        ({"prongs": (3, 3), "shape": "broad"}, "no prongs"),
+        ({"features": ["tau32_j3"]}, "no feature 'tau32_j3'. Did you mean"),
     ],
 )
 def test_an_impossible_request_is_refused(arguments, cause):
