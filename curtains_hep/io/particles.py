@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import closing, contextmanager, suppress
 from copy import copy
 from dataclasses import replace
-from typing import Any
 
 import lazy_loader
 import numpy as np
 
+from curtains_hep import clusters
 from curtains_hep.config.expressions import Expression
 from curtains_hep.config.inputs import GEV_PER_UNIT, InputOptions
-from curtains_hep.errors import RunError
 from curtains_hep.events import Array, Arrays
 from curtains_hep.io.dijet import properties_behind
 from curtains_hep.io.stored import as_numbers, normal_name
@@ -78,7 +78,7 @@ def with_jets(table: Table, options: InputOptions, features: Sequence[str] | Non
 
 
 def _needed(options: InputOptions, features: Sequence[str]) -> list[str]:
-    formulas = filter(None, [*options.derive.values(), *options.select, options.weight])
+    formulas = [*options.derive.values(), *options.select, *([options.weight] if options.weight else [])]
     names = [*features, options.mass, *options.columns.values()]
     names += [name for text in formulas for name in Expression(text).names]
     used = {part for name in names for part in properties_behind(normal_name(name))}
@@ -89,30 +89,23 @@ def _in_parallel(
     jobs: Iterable[_Job], workers: int | None, limit: int
 ) -> Generator[tuple[Arrays, Arrays], None, None]:
     """Results in order. Only a few chunks are under way at a time, so memory does not grow with the file."""
-    from distributed import KilledWorker
+    waiting: deque[tuple[Future[Arrays], Arrays]] = deque()
 
-    from curtains_hep.clusters.local import LocalDask
-
-    def result(future: Any, rest: Arrays) -> tuple[Arrays, Arrays]:
+    def oldest() -> tuple[Arrays, Arrays]:
+        future, rest = waiting.popleft()
         while True:
-            pool.poll(len(waiting), len(waiting))
+            dask.poll(len(waiting) + 1, len(waiting) + 1)
             with suppress(TimeoutError):
                 return future.result(timeout=1), rest
 
-    waiting: deque[tuple[Any, Arrays]] = deque()
-    with LocalDask(workers, preload=["fastjet", __name__]) as pool:
-        pool.launch("cpu", limit)
-        try:
-            for arguments, rest in jobs:
-                waiting.append((pool.client.submit(cluster, *arguments, pure=False), rest))
-                if len(waiting) > 2 * max(1, pool.capacity(None)):
-                    yield result(*waiting.popleft())
-            while waiting:
-                yield result(*waiting.popleft())
-        except KilledWorker as error:
-            raise RunError(
-                "The workers that cluster the events keep dying. Try fewer input.workers."
-            ) from error
+    with clusters.LocalDask(workers, preload=["fastjet", __name__]) as dask:
+        dask.launch("cpu", limit)
+        for arguments, rest in jobs:
+            waiting.append((dask.submit("jets", cluster, *arguments, on_gpu=False), rest))
+            if len(waiting) > 2 * dask.slots(None):
+                yield oldest()
+        while waiting:
+            yield oldest()
 
 
 def cluster(

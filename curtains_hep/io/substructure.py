@@ -105,7 +105,7 @@ class _Jets:
         self._constituents, self._phi = constituents, phi
         self.n = ak.num(constituents).to_numpy()
         self._particles = _Particles(self.n, *self._polar(constituents))
-        self._distances: dict[int, Array] = {}
+        self._squared_distances: dict[int, Array] = {}
 
     @property
     def ptd(self) -> Array:
@@ -121,16 +121,18 @@ class _Jets:
         """Unnormalised, and about the axes that minimise it for β = 1. It is 0 without particles to spare."""
         spare = self.n > axes
         particles = self._particles.of(spare)
-        if axes not in self._distances:
+        if axes not in self._squared_distances:
             with warnings.catch_warnings():
                 # fastjet means this warning for other algorithms, but gives it for kt too.
                 warnings.filterwarnings("ignore", "dcut and exclusive jets")
                 subjets = self._kt.exclusive_jets_up_to(axes)
             seeds = np.stack(self._polar(subjets)[1:])[:, spare.repeat(np.minimum(self.n, axes))]
             settled = particles.settle(seeds.reshape(2, -1, axes).transpose(0, 2, 1))
-            self._distances[axes] = np.sqrt(particles.nearest(settled)[1])
+            self._squared_distances[axes] = particles.nearest(settled)[1]
+        # An axis often ends on a hard particle. Without a floor, a small β would measure how near it got.
+        squared = self._squared_distances[axes] + (_PRECISION**2 if beta < 1 else 0)
         values = np.zeros(len(spare))
-        values[spare] = particles.sum(particles.pt * self._distances[axes] ** beta)
+        values[spare] = particles.sum(particles.pt * squared ** (beta / 2))
         return values
 
     @cached_property

@@ -78,8 +78,8 @@ def test_hard_prongs_hold_the_axes(prongs):
     values = substructure(*jets_of([np.vstack([hard, soft])]), PROPERTIES)
     for suffix, beta in {"": 1, "b2": 2}.items():
         assert values[f"tau{prongs}{suffix}"] == pytest.approx(soft[:, 0].sum() * 0.05**beta, rel=0.01)
-    # The axes stop within 1e-4 of the prongs, which the square root magnifies.
-    assert values[f"tau{prongs}b05"] == pytest.approx(soft[:, 0].sum() * 0.05**0.5, rel=0.25)
+    floor = hard[:, 0].sum() * 1e-4**0.5
+    assert values[f"tau{prongs}b05"] == pytest.approx(soft[:, 0].sum() * 0.05**0.5 + floor, rel=0.01)
 
 
 def test_a_jet_does_not_depend_on_the_others_in_its_chunk(computed, sprays):
