@@ -18,7 +18,11 @@ from .models.contract import (
     TrainingData,
 )
 from .models.contract.conformance import check_classifier, check_generator
+from .models.nn.networks import apply_network, load_network, network_state, train_network
+from .models.nn.options import TrainingOptions
 from .models.registry import plugins, register_classifier, register_generator
+from .models.scaling import Scaling
+from .models.weights import positive_weights
 from .results.calibrate import CalibrateResult
 from .results.compare import CompareResult
 from .results.limits import LimitsResult
@@ -56,13 +60,16 @@ __all__ = [
     "RunError",
     "RunStatus",
     "Sample",
+    "Scaling",
     "ScanResult",
     "Submission",
     "Template",
     "TrainedScan",
     "TrainingData",
+    "TrainingOptions",
     "Window",
     "WindowResult",
+    "apply_network",
     "calibrate",
     "cancel",
     "check_classifier",
@@ -73,7 +80,10 @@ __all__ = [
     "fetch",
     "limits",
     "load_config",
+    "load_network",
+    "network_state",
     "plugins",
+    "positive_weights",
     "read_events",
     "register_classifier",
     "register_generator",
@@ -83,4 +93,5 @@ __all__ = [
     "simulate",
     "status",
     "submit",
+    "train_network",
 ]

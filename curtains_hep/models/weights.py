@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import lazy_loader
 import numpy as np
 
-from curtains_hep.events import Array
+from curtains_hep.events import Array, Events
 
 lightgbm = lazy_loader.load("lightgbm")
 
-__all__ = ["positive_weights"]
+__all__ = ["positive_weights", "with_positive_weights"]
 
 # Leaves of 50 events know their mean sign to about 0.1, and the sum of 40 trees to a few percent.
 _TREES = {
@@ -52,3 +54,11 @@ def positive_weights(columns: Array, weights: Array) -> Array:
     signs = lightgbm.Dataset(columns[rows], np.sign(weights[rows]), weight=sizes[rows] / sizes.mean())
     mean_sign = lightgbm.train(_TREES, signs, _ROUNDS).predict(columns, num_threads=1)
     return sizes * np.clip(mean_sign, _LEAST_SIGN, 1)
+
+
+def with_positive_weights(events: Events) -> Events:
+    """The same events, with :func:`positive_weights` in their features and mass."""
+    if events.weights.min(initial=0) >= 0:
+        return events
+    columns = np.column_stack([events.features, events.mass - events.mass.mean()])
+    return replace(events, weights=positive_weights(columns, events.weights))

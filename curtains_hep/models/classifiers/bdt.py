@@ -13,6 +13,7 @@ from scipy.special import logit
 from curtains_hep.config.base import Options
 from curtains_hep.events import Array, Arrays
 from curtains_hep.models.contract import Classifier, Sample
+from curtains_hep.models.weights import positive_weights
 
 __all__ = ["BoostedTrees", "Pairs", "TrainingSet", "TreeOptions"]
 
@@ -50,7 +51,9 @@ class TrainingSet:
         return cls(
             np.concatenate([data.features, template.features]),
             np.arange(len(data) + len(template)) < len(data),
-            np.concatenate([data.counting_weights(), template.counting_weights()]),
+            np.concatenate(
+                [positive_weights(part.features, part.counting_weights()) for part in (data, template)]
+            ),
             np.concatenate([data.groups, template.groups + data.groups.max() + 1]),
         )
 

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from curtains_hep.events import Array, Arrays
+from curtains_hep.models import nn
 from curtains_hep.models.contract import Classifier, Sample
 from curtains_hep.models.nn import options as types
 from curtains_hep.models.nn.batches import Training, draw_batches
+from curtains_hep.models.weights import positive_weights
 
 __all__ = ["Mlp", "MlpOptions"]
 
@@ -29,9 +32,13 @@ class Mlp(Classifier):
 
     Options = MlpOptions
     on_gpu = True
+    references = ("arXiv:2203.09470",)
 
     moments: Array
     parameters: Array
+
+    def describe(self) -> str:
+        return f"A neural network with {self.options.layers} hidden layers of {self.options.hidden} nodes."
 
     def fit(self, data: Sample, template: Sample) -> None:
         self.fit_many([self], [data], [template])
@@ -40,20 +47,14 @@ class Mlp(Classifier):
     def fit_many(
         cls, classifiers: Sequence[Self], data: Sequence[Sample], templates: Sequence[Sample]
     ) -> None:
-        from curtains_hep.models.nn.perceptron import Perceptron
-        from curtains_hep.models.nn.training import train
-
         jobs = [model._job(*classes) for model, *classes in zip(classifiers, data, templates, strict=True)]
-        first = classifiers[0]
-        trained = train(first._build, [Perceptron.gradient], jobs, first.options, first.context, "mlp")
+        trained = nn.train_stack(classifiers, classifiers[0]._build, [nn.Perceptron.gradient], jobs, "mlp")
         for classifier, parameters in zip(classifiers, trained, strict=True):
             classifier.parameters = parameters
 
     def score(self, features: Array) -> Array:
-        from curtains_hep.models.nn.stack import evaluate, restore
-
-        network = restore(self._build, [self.parameters], self.context.device)
-        return evaluate(network, self.context.device, self._standardise(features))[:, 0]
+        network = nn.restore(self._build, [self.parameters], self.context.device)
+        return nn.evaluate(network, self.context.device, self._standardise(features))[:, 0]
 
     def state(self) -> Arrays:
         return {"moments": self.moments, "parameters": self.parameters}
@@ -62,14 +63,16 @@ class Mlp(Classifier):
         self.moments, self.parameters = state["moments"], state["parameters"]
 
     def _build(self) -> Any:
-        from curtains_hep.models.nn.perceptron import Perceptron
-
-        return Perceptron(self.moments.shape[1], self.options.hidden, self.options.layers)
+        return nn.Perceptron(self.moments.shape[1], self.options.hidden, self.options.layers)
 
     def _standardise(self, features: Array) -> Array:
         return (features - self.moments[0]) / self.moments[1]
 
     def _job(self, data: Sample, template: Sample) -> Training:
+        data, template = (
+            replace(sample, weights=positive_weights(sample.features, sample.weights))
+            for sample in (data, template)
+        )
         mean = np.average(data.features, axis=0, weights=data.weights)
         spread = np.sqrt(np.average((data.features - mean) ** 2, axis=0, weights=data.weights))
         self.moments = np.array([mean, np.where(spread > 1e-7 * np.abs(mean), spread, 1)], np.float32)

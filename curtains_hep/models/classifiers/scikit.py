@@ -14,6 +14,7 @@ from curtains_hep.config import Options
 from curtains_hep.errors import ConfigError, PluginError, suggest
 from curtains_hep.events import Array, Arrays
 from curtains_hep.models.contract import Classifier, Sample
+from curtains_hep.models.weights import positive_weights
 
 __all__ = ["Scikit", "ScikitOptions", "scikit_options"]
 
@@ -50,6 +51,11 @@ class Scikit(Classifier):
     """A scikit-learn classifier, trained with balanced classes and stored with skops."""
 
     Options = ScikitOptions
+    references = ("arXiv:1201.0490",)
+
+    def describe(self) -> str:
+        arguments = ", ".join(f"{key}={value!r}" for key, value in self.options.parameters.items())
+        return f"{self.options.estimator.replace(':', '.')}({arguments}), trained with balanced classes."
 
     def fit(self, data: Sample, template: Sample) -> None:
         self.model = pkgutil.resolve_name(self.options.estimator)(**self.options.parameters)
@@ -57,7 +63,8 @@ class Scikit(Classifier):
             self.model.set_params(random_state=self.seed)
         features = np.concatenate([data.features, template.features])
         targets = np.repeat([1, 0], [len(data), len(template)])
-        weights = np.concatenate([part.weights / part.weights.sum() for part in (data, template)])
+        parts = [positive_weights(part.features, part.weights) for part in (data, template)]
+        weights = np.concatenate([part / part.sum() for part in parts])
         if "sample_weight" in inspect.signature(self.model.fit).parameters:
             self.model.fit(features, targets, sample_weight=weights * len(weights) / 2)
         elif np.ptp(data.weights) or np.ptp(template.weights):
@@ -73,16 +80,12 @@ class Scikit(Classifier):
         return self.model.predict_proba(features)[:, 1]
 
     def state(self) -> Arrays:
-        import skops.io
-
-        return {"model": np.frombuffer(skops.io.dumps(self.model), np.uint8)}
+        return {"model": np.frombuffer(_skops().dumps(self.model), np.uint8)}
 
     def load_state(self, state: Arrays) -> None:
-        import skops.io
-
-        stored = state["model"].tobytes()
+        skops, stored = _skops(), state["model"].tobytes()
         packages = {"sklearn", self.options.estimator.partition(":")[0].partition(".")[0]}
-        types = skops.io.get_untrusted_types(data=stored)
+        types = skops.get_untrusted_types(data=stored)
         foreign = [
             name for name in types if name.partition(".")[0] not in packages and name not in _CONTAINERS
         ]
@@ -90,4 +93,11 @@ class Scikit(Classifier):
             raise PluginError(
                 f"The stored {self.options.estimator} holds {foreign[0]}, which is not trusted."
             )
-        self.model = skops.io.loads(stored, trusted=types)
+        self.model = skops.loads(stored, trusted=types)
+
+
+def _skops() -> Any:
+    # It imports all of scikit-learn, which a run with any other classifier does without.
+    import skops.io
+
+    return skops.io

@@ -20,6 +20,7 @@ __all__ = [
     "request_for",
     "steady",
     "steady_log_density",
+    "turning",
 ]
 
 Draw = Callable[[Array, np.random.Generator], Array]
@@ -35,6 +36,13 @@ def steady(position: Array, rng: np.random.Generator) -> Array:
     """Three correlated features of unlike scales, which do not change with the mass."""
     a, b, c = rng.standard_normal((3, len(position)))
     return np.column_stack([100 * np.exp(0.3 * a), 0.5 + 0.06 * (a + b), 3 + 0.2 * c])
+
+
+def turning(position: Array, rng: np.random.Generator) -> Array:
+    """Two features that are standard normal at every mass. Only their correlation changes."""
+    correlation = 0.9 * np.sin(2 * position)
+    a, b = rng.standard_normal((2, len(position)))
+    return np.column_stack([a, correlation * a + np.sqrt(1 - correlation**2) * b])
 
 
 def steady_log_density(features: Array) -> Array:

@@ -5,23 +5,25 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
+import lazy_loader
 import numpy as np
 from pydantic import Field
 
 from curtains_hep.errors import InputError
 from curtains_hep.events import Array, Events, Template
+from curtains_hep.models import nn
 from curtains_hep.models.contract import Request, TrainingData
 from curtains_hep.models.generators.network import RANGE_BOUND, SCORE_BOUND, NetworkGenerator, mass_step
-from curtains_hep.models.generators.scaling import Scaling, sideband_degree
 from curtains_hep.models.nn import options as types
 from curtains_hep.models.nn.batches import Training, draw_batches
+from curtains_hep.models.scaling import Scaling
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from curtains_hep.models.nn.flows import Flow
+torch = lazy_loader.load("torch")
 
 __all__ = ["Curtains", "CurtainsOptions"]
 
@@ -58,14 +60,20 @@ class Curtains(NetworkGenerator):
             "compile": True,
         }
     }
+    references = ("arXiv:2203.09470",)
+
+    def describe(self) -> str:
+        morph = ", after a quantile morph that is not part of the published method" * self.options.morph
+        return (
+            f"CURTAINs: side-band events were moved into the signal region by {self.options.couplings} "
+            f"spline couplings, trained with the Sinkhorn divergence for {self._schedule()}{morph}."
+        )
 
     def sample(self, request: Request) -> Template:
         return self._transport(request, self._condition)
 
     def _fit_scaling(self, events: Events) -> Scaling:
-        return Scaling.fit(
-            events, "morph" if self.options.morph else "range", self.seed, sideband_degree(events)
-        )
+        return Scaling.fit(events, "morph" if self.options.morph else "range")
 
     def _epoch(self, data: TrainingData) -> Callable[[np.random.Generator], Array]:
         """Batches of SB1 against SB2, then of the lower against the upper half of each side-band."""
@@ -76,7 +84,7 @@ class Curtains(NetworkGenerator):
             for pair in bands
         ]
         if not all(map(len, pairs[0])):
-            raise InputError(f"CURTAINs needs events in both side-bands, {window.sb1} and {window.sb2} GeV.")
+            raise InputError(f"CURTAINs needs events in both side-bands, {window.sb1} and {window.sb2}.")
 
         def epoch(rng: np.random.Generator) -> Array:
             parts = []
@@ -96,17 +104,13 @@ class Curtains(NetworkGenerator):
 
     def _condition(self, low: Tensor, high: Tensor) -> Tensor:
         """The step in mass and, after a morph, also where it is taken: correlations need not drift evenly."""
-        import torch
-
         step = mass_step(low, high)
         return torch.cat([step, (high + low) / 2], dim=1) if self.options.morph else step
 
-    def _build(self, features: int) -> Flow:
-        from curtains_hep.models.nn.flows import Flow, SplineCoupling
-
+    def _build(self, features: int) -> nn.Flow:
         options = self.options
         layer = partial(
-            SplineCoupling,
+            nn.SplineCoupling,
             conditions=2 if options.morph else 1,
             hidden=options.hidden,
             blocks=options.blocks,
@@ -114,21 +118,18 @@ class Curtains(NetworkGenerator):
             bound=SCORE_BOUND if options.morph else RANGE_BOUND,
             gated=options.morph,
         )
-        return Flow.of_couplings(features, options.couplings, layer)
+        return nn.Flow.of_couplings(features, options.couplings, layer)
 
-    def _train(self, jobs: Sequence[Training], features: int) -> list[Array]:
-        from curtains_hep.models.nn.sinkhorn import sinkhorn_loss, temperatures
-        from curtains_hep.models.nn.training import differentiate, train
-
+    def _train(self, models: Sequence[Self], jobs: Sequence[Training], features: int) -> list[Array]:
         diameter = 2 * math.sqrt(features)
-        schedule = temperatures(diameter, self.options.blur, self.options.scaling).to(self.context.device)
+        schedule = nn.temperatures(diameter, self.options.blur, self.options.scaling).to(self.context.device)
 
         def loss(flow: Any, batch: Tensor, down: bool) -> Tensor:
             (low, low_mass), (high, high_mass) = (side.split([features, 1], 1) for side in batch.unbind(1))
             source, target = (high, low) if down else (low, high)
-            return sinkhorn_loss(
+            return nn.sinkhorn_loss(
                 flow.move(source, self._condition(low_mass, high_mass), down), target, schedule
             )
 
-        gradients = [differentiate(partial(loss, down=down)) for down in (False, True)]
-        return train(partial(self._build, features), gradients, jobs, self.options, self.context, "curtains")
+        gradients = [nn.differentiate(partial(loss, down=down)) for down in (False, True)]
+        return nn.train_stack(models, partial(self._build, features), gradients, jobs, "transport")

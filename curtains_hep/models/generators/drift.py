@@ -4,32 +4,45 @@ Each feature's normal score is Gaussian given a few earlier ones, its parents. T
 are quadratic in the parents and polynomial in the mass. With so few parameters, Fisher scoring finds the
 maximum in a few passes over the events and leaves none of the noise of stochastic gradients, which a
 classifier would learn. What the model lacks cancels in a transport, unless it too drifts with the mass.
+
+The same code runs in NumPy on a CPU, where it spares the import of torch, and in torch on a GPU.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
 
+import lazy_loader
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from curtains_hep.events import Array, Arrays
 
+torch = lazy_loader.load("torch")
+
 __all__ = ["DriftFlow"]
 
+Tensor = Any
+"""An array of NumPy or of torch. Events lie along its last axis."""
+
 _PARENTS = 4
+"""All the earlier ones of the usual five features. The terms grow with the square of this."""
 _TERMS = (_PARENTS + 1) * (_PARENTS + 2) // 2
 _SWEEPS = 3
+"""Of Fisher scoring, which starts near the maximum since the scores are already standard normal."""
 _RIDGE = 20.0
 """The pull of every coefficient towards the identity, in events."""
-_GRID = 15
-_PROBE_VALUES = 300_000
-"""The marginal_errors are measured on about this many numbers, events times features."""
-_CHUNK = 8192
+_GRID = 9
+"""The masses at which the marginal errors are measured. They are about as smooth as a parabola."""
+_PROBE_VALUES = 200_000
+"""The marginal errors are measured on about this many numbers, events times features."""
 # Limits that keep outliers from steering the fit, and the transport finite far from the training events.
 _SCORE_LIMIT = 5.0
 _LOG_WIDTH_LIMIT = 2.5
 _MASS_LIMIT = 1.5
+_LEARNT = ("parents", "span", "coefficients", "marginal_errors")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,99 +55,143 @@ class DriftFlow:
         coefficients: ``(d, 2, degree + 1, terms)`` of the mean and the log width. Zeros give the identity.
         marginal_errors: ``(2, d, grid)`` how the flow alone shifts and widens each marginal, by mass. The
             marginals are known to stay normal, so this is an error of the model, and is taken out.
+        device: where it computes.
     """
 
     parents: Array
     span: Array
     coefficients: Array
     marginal_errors: Array
+    device: str = "cpu"
 
     @classmethod
-    def fit(cls, scores: Array, mass: Array, weights: Array, degree: int) -> DriftFlow:
+    def fit(cls, scores: Array, mass: Array, weights: Array, degree: int, device: str = "cpu") -> DriftFlow:
         """Fit ``(n, d)`` scores whose marginals are standard normal at every mass."""
         span = np.array([mass.min(), mass.max()])
-        columns = np.ascontiguousarray(scores.T).clip(-_SCORE_LIMIT, _SCORE_LIMIT)
-        powers = _powers(mass, span, degree)
-        weights = (weights * (weights.sum() / np.square(weights).sum())).astype(np.float32)
-        parents = _choose_parents(columns, powers, weights)
+        columns = _to(device, scores.T.clip(-_SCORE_LIMIT, _SCORE_LIMIT))
+        powers = _to(device, _powers(mass, span, degree))
+        counts = _to(device, weights * (weights.sum() / np.square(weights).sum()))
+        parents = _choose_parents(columns, powers, counts)
         coefficients = np.zeros((len(columns), 2, degree + 1, _TERMS), np.float32)
         for feature in range(1, len(columns)):
             terms = _terms(columns, parents[feature])
-            coefficients[feature, ..., : len(terms)] = _regress(columns[feature], terms, powers, weights)
-        raw = cls(parents, span, coefficients, np.zeros((2, len(columns), _GRID)))
+            coefficients[feature, ..., : len(terms)] = _regress(
+                columns[feature], terms, powers, counts, device
+            )
+        raw = cls(parents, span, coefficients, np.zeros((2, len(columns), _GRID)), device)
         rows = slice(None, None, 1 + scores.size // _PROBE_VALUES)
-        return replace(
-            raw, marginal_errors=raw._measure_marginal_errors(scores[rows], mass[rows], weights[rows])
-        )
+        return replace(raw, marginal_errors=raw._measure_errors(scores[rows], mass[rows], weights[rows]))
 
     @classmethod
-    def from_state(cls, state: Arrays) -> DriftFlow:
-        return cls(*(state[item.name] for item in fields(cls)))
+    def from_state(cls, state: Arrays, device: str = "cpu") -> DriftFlow:
+        return cls(**{name: state[name] for name in _LEARNT}, device=device)
 
     def state(self) -> Arrays:
-        return {item.name: getattr(self, item.name) for item in fields(self)}
+        return {name: getattr(self, name) for name in _LEARNT}
+
+    def to_latent(self, scores: Array, mass: Array) -> tuple[Array, Array]:
+        """The ``(n, d)`` latent values of these scores, and the ``(n,)`` log determinants of that map."""
+        latent, log_determinant = np.empty_like(scores), np.zeros(len(mass), np.float32)
+        for rows, columns, powers in self._chunks(scores, mass):
+            # From the last feature down, so that each one's parents are still scores.
+            for feature in reversed(range(1, len(columns))):
+                mean, log_width = self._conditional(feature, columns, powers)
+                columns[feature] = (columns[feature] - mean) * _library(mean).exp(-log_width)
+                log_determinant[rows] -= _numpy(log_width)
+            latent[rows] = _numpy(columns).T
+        return latent, log_determinant
 
     def move(self, scores: Array, mass: Array, target: Array) -> Array:
         """The ``(n, d)`` scores at ``target`` that have the same latent values as these at ``mass``."""
-        moved = np.empty_like(scores)
-        degree = self.coefficients.shape[2] - 1
-        for start in range(0, len(mass), _CHUNK):
-            rows = slice(start, start + _CHUNK)
-            old = np.ascontiguousarray(scores[rows].T)
-            new = old.copy()
-            here, there = _powers(mass[rows], self.span, degree), _powers(target[rows], self.span, degree)
-            for feature in range(1, len(old)):
-                mean, width = self._conditional(feature, old, here)
-                new_mean, new_width = self._conditional(feature, new, there)
-                new[feature] = new_mean + (old[feature] - mean) * (new_width / width)
-            if self.marginal_errors.any():
-                grid = np.linspace(self.span[0], self.span[1], _GRID)
-                for column, shift, widening in zip(new, *self.marginal_errors, strict=True):
-                    column -= np.interp(target[rows], grid, shift)
-                    column /= 1 + np.interp(target[rows], grid, widening)
-            moved[rows] = new.T
+        moved = self._from_latent(self.to_latent(scores, mass)[0], target)
+        grid = np.linspace(self.span[0], self.span[1], self.marginal_errors.shape[-1])
+        # The first feature has no parents, so the flow leaves it as it is.
+        for column, shift, widening in zip(moved.T[1:], *self.marginal_errors[:, 1:], strict=True):
+            column -= np.interp(target, grid, shift)
+            column /= 1 + np.interp(target, grid, widening)
         return moved
 
-    def _measure_marginal_errors(self, scores: Array, mass: Array, weights: Array) -> Array:
+    def _from_latent(self, latent: Array, mass: Array) -> Array:
+        scores = np.empty_like(latent)
+        for rows, columns, powers in self._chunks(latent, mass):
+            for feature in range(1, len(columns)):
+                mean, log_width = self._conditional(feature, columns, powers)
+                columns[feature] = mean + columns[feature] * _library(mean).exp(log_width)
+            scores[rows] = _numpy(columns).T
+        return scores
+
+    def _chunks(self, table: Array, mass: Array) -> Iterator[tuple[slice, Tensor, Tensor]]:
+        """Rows, a copy of their columns, and the polynomials of their masses."""
+        degree = self.coefficients.shape[2] - 1
+        for rows in _slices(len(mass), self.device):
+            yield (
+                rows,
+                _to(self.device, table[rows].T),
+                _to(self.device, _powers(mass[rows], self.span, degree)),
+            )
+
+    def _measure_errors(self, scores: Array, mass: Array, weights: Array) -> Array:
+        shares = (weights / weights.sum()).astype(np.float32)
+
         def moments(values: Array) -> tuple[Array, Array]:
             values = values.clip(-_SCORE_LIMIT, _SCORE_LIMIT)
-            mean = weights @ values / weights.sum()
-            return mean, np.sqrt(weights @ (values - mean) ** 2 / weights.sum()).clip(1e-3)
+            mean = shares @ values
+            return mean, np.sqrt(shares @ (values - mean) ** 2).clip(1e-3)
 
         # Comparing the same events before and after cancels most of their statistical noise.
         mean, width = moments(scores)
+        latent, _ = self.to_latent(scores, mass)
         grid = np.linspace(self.span[0], self.span[1], _GRID)
-        moved = (self.move(scores, mass, np.full(len(mass), point)) for point in grid)
+        moved = (self._from_latent(latent, np.full(len(mass), point)) for point in grid)
         new_mean, new_width = np.stack([moments(values) for values in moved], axis=-1)
         return np.stack([new_mean - mean[:, None], new_width / width[:, None] - 1])
 
-    def _conditional(self, feature: int, columns: Array, powers: Array) -> tuple[Array, Array]:
+    def _conditional(self, feature: int, columns: Tensor, powers: Tensor) -> tuple[Tensor, Tensor]:
         terms = _terms(columns, self.parents[feature])
-        mean, log_width = ((self.coefficients[feature, ..., : len(terms)] @ terms) * powers).sum(axis=1)
-        return mean, _width(log_width)
+        coefficients = _to(self.device, self.coefficients[feature, ..., : len(terms)])
+        polynomials = (coefficients.reshape(-1, len(terms)) @ terms).reshape(2, len(powers), -1)
+        mean, log_width = (polynomials * powers).sum(1)
+        return mean, log_width.clip(-_LOG_WIDTH_LIMIT, _LOG_WIDTH_LIMIT)
 
 
-def _width(log_width: Array) -> Array:
-    return np.exp(log_width.clip(-_LOG_WIDTH_LIMIT, _LOG_WIDTH_LIMIT))
+def _to(device: str, values: Array) -> Tensor:
+    """A float32 copy on the device."""
+    copy = np.array(values, np.float32, order="C")
+    return copy if device == "cpu" else torch.from_numpy(copy).to(device)
+
+
+def _numpy(values: Tensor) -> Array:
+    return values if isinstance(values, np.ndarray) else values.cpu().numpy()
+
+
+def _library(values: Tensor) -> Any:
+    return np if isinstance(values, np.ndarray) else torch
+
+
+def _slices(count: int, device: str) -> list[slice]:
+    """A CPU is fastest on what fits in its cache, and a GPU on as much as possible."""
+    size = 4096 if device == "cpu" else 1_000_000
+    return [slice(start, start + size) for start in range(0, count, size)]
 
 
 def _powers(mass: Array, span: Array, degree: int) -> Array:
     """``(degree + 1, n)`` Legendre polynomials of the mass."""
-    position = np.clip((2 * mass - span.sum()) / max(np.ptp(span), 1e-9), -_MASS_LIMIT, _MASS_LIMIT)
+    position = np.clip((2 * mass - span.sum()) / (np.ptp(span) or 1), -_MASS_LIMIT, _MASS_LIMIT)
     return legvander(position.astype(np.float32), degree).T
 
 
-def _terms(columns: Array, parents: Array) -> Array:
+def _terms(columns: Tensor, parents: Array) -> Tensor:
     """``(terms, n)``: a constant, the parents' scores, and their products, which level off in the tails."""
-    linear = columns[parents[parents >= 0]].clip(-_SCORE_LIMIT, _SCORE_LIMIT)
-    soft = 2 * np.tanh(linear / 2)
+    library = _library(columns)
+    linear = columns[parents[parents >= 0].tolist()].clip(-_SCORE_LIMIT, _SCORE_LIMIT)
+    soft = 2 * library.tanh(linear / 2)
     products = [soft[index] * soft[: index + 1] for index in range(len(soft))]
-    return np.concatenate([np.ones_like(linear[:1]), linear, *products])
+    return library.concatenate([library.ones_like(linear[:1]), linear, *products])
 
 
-def _choose_parents(columns: Array, powers: Array, weights: Array) -> Array:
+def _choose_parents(columns: Tensor, powers: Tensor, weights: Tensor) -> Array:
     """For each feature, the earlier ones whose correlation with it is largest or drifts most."""
-    strength = np.sum([((columns * (power * weights)) @ columns.T) ** 2 for power in powers], axis=0)
+    strength = _numpy(sum(((columns * (power * weights)) @ columns.T) ** 2 for power in powers))
     parents = np.full((len(columns), _PARENTS), -1)
     for feature in range(1, len(columns)):
         best = np.argsort(-strength[feature, :feature], kind="stable")[:_PARENTS]
@@ -142,18 +199,37 @@ def _choose_parents(columns: Array, powers: Array, weights: Array) -> Array:
     return parents
 
 
-def _regress(values: Array, terms: Array, powers: Array, weights: Array) -> Array:
-    """``(2, degree + 1, terms)`` coefficients of the mean and log width that make ``values`` most likely."""
-    design = (powers[:, None] * terms).reshape(-1, len(values))
-    ridge = _RIDGE * np.eye(len(design))
-    width_information = 2 * (design * weights) @ design.T + ridge
-    log_width = np.zeros(len(design), np.float32)
-    for _ in range(_SWEEPS):
-        weighted = design * (weights / _width(log_width @ design) ** 2)
-        mean = np.linalg.solve(weighted @ design.T + ridge, weighted @ values).astype(np.float32)
-        residuals = values - mean @ design
+def _regress(values: Tensor, terms: Tensor, powers: Tensor, weights: Tensor, device: str) -> Array:
+    """``(2, degree + 1, terms)`` coefficients of the mean and log width that make ``values`` most likely.
+
+    The design matrix is the outer product of ``powers`` and ``terms``, and is never held whole.
+    """
+    library, shape = _library(values), (len(powers), len(terms))
+    ridge = _RIDGE * np.eye(shape[0] * shape[1])
+
+    def predict(coefficients: Array) -> Tensor:
+        return ((_to(device, coefficients.reshape(shape)) @ terms) * powers).sum(0)
+
+    def project(per_event: Tensor) -> Array:
+        return _numpy((powers * per_event) @ terms.T).ravel()
+
+    def information(per_event: Tensor) -> Array:
+        scaled, total = powers * library.sqrt(per_event), 0
+        for rows in _slices(len(values), device):
+            design = (scaled[:, None, rows] * terms[:, rows]).reshape(len(ridge), -1)
+            total = total + design @ design.T
+        return _numpy(total)
+
+    even = information(weights)
+    log_width, precision = np.zeros(len(ridge)), 1.0
+    for sweep in range(_SWEEPS):
+        curvature = information(weights * precision) if sweep else even
+        mean = np.linalg.solve(curvature + ridge, project(weights * precision * values))
+        squares = (values - predict(mean)) ** 2
         for _ in range(_SWEEPS):
-            pulls = (residuals / _width(log_width @ design)).clip(-_SCORE_LIMIT, _SCORE_LIMIT)
-            gradient = design @ (weights * (pulls**2 - 1)) - _RIDGE * log_width
-            log_width += np.linalg.solve(width_information, gradient).astype(np.float32)
-    return np.stack([mean, log_width]).reshape(2, len(powers), len(terms))
+            pulls = (squares * precision).clip(0, _SCORE_LIMIT**2)
+            log_width += np.linalg.solve(
+                2 * even + ridge, project(weights * (pulls - 1)) - _RIDGE * log_width
+            )
+            precision = library.exp(-2 * predict(log_width).clip(-_LOG_WIDTH_LIMIT, _LOG_WIDTH_LIMIT))
+    return np.stack([mean, log_width]).reshape(2, *shape)

@@ -1,4 +1,4 @@
-"""CURTAINs Flows for Flows (arXiv:2305.04646): the transport, trained by likelihood."""
+"""Transports that are trained by likelihood: a polynomial flow, and Flows for Flows (arXiv:2305.04646)."""
 
 from __future__ import annotations
 
@@ -10,18 +10,18 @@ import numpy as np
 from pydantic import Field
 
 from curtains_hep.events import Array, Arrays, Events, Template
+from curtains_hep.models import nn
 from curtains_hep.models.contract import Generator, Region, Request, TrainingData
 from curtains_hep.models.contract.state import nest, unnest
 from curtains_hep.models.generators.drift import DriftFlow
 from curtains_hep.models.generators.network import RANGE_BOUND, SCORE_BOUND, NetworkGenerator, mass_step
-from curtains_hep.models.generators.scaling import Scaling, check_training_events, reach_pieces
 from curtains_hep.models.nn import options as types
 from curtains_hep.models.nn.batches import Training, draw_batches
+from curtains_hep.models.scaling import Scaling, reach_pieces
+from curtains_hep.models.weights import with_positive_weights
 
 if TYPE_CHECKING:
     from torch import Tensor
-
-    from curtains_hep.models.nn.flows import Flow
 
 __all__ = ["FlowsForFlows", "FlowsForFlowsOptions"]
 
@@ -49,15 +49,18 @@ class FlowsForFlowsOptions(types.TrainingOptions):
 
 
 class FlowsForFlows(Generator):
-    """CURTAINs trained by likelihood: moves events through a density that is conditional on the mass."""
+    """Moves events with a flow that is trained by likelihood: polynomial, or in `paper` Flows for Flows."""
 
     Options = FlowsForFlowsOptions
     presets: ClassVar = {"paper": {"flow": "spline", "compile": True}}
+    references = ("arXiv:2203.09470", "arXiv:2305.04646")
 
     @cached_property
     def _model(self) -> Generator:
-        model = _Polynomial if self.options.flow == "polynomial" else _Splines
-        return model(self.options, seed=self.seed, context=self.context)
+        kind = _Polynomial if self.options.flow == "polynomial" else _Splines
+        model = kind(self.options, seed=self.seed, context=self.context)
+        model.loss_curves = self.loss_curves
+        return model
 
     @property
     def region(self) -> Region:
@@ -65,7 +68,13 @@ class FlowsForFlows(Generator):
 
     @property
     def on_gpu(self) -> bool:
-        return isinstance(self._model, _Splines)
+        return self._model.on_gpu
+
+    def describe(self) -> str:
+        return self._model.describe()
+
+    def offers(self) -> frozenset[str]:
+        return self._model.offers()
 
     def fit(self, data: TrainingData) -> None:
         self._model.fit(data)
@@ -76,6 +85,12 @@ class FlowsForFlows(Generator):
 
     def sample(self, request: Request) -> Template:
         return self._model.sample(request)
+
+    def latent(self, events: Events) -> Array:
+        return self._model.latent(events)
+
+    def log_density(self, events: Events) -> Array:
+        return self._model.log_density(events)
 
     def state(self) -> Arrays:
         return self._model.state()
@@ -91,35 +106,60 @@ class _Polynomial(Generator):
     def region(self) -> Region:
         return "reach"
 
+    def describe(self) -> str:
+        return (
+            "Events within the window's reach were moved into the signal region by a quantile morph and a "
+            f"triangular flow, both polynomial of degree {self.options.degree} in the mass; this takes the "
+            "idea of CURTAINs and of Flows for Flows, but is neither's published network."
+        )
+
     def fit(self, data: TrainingData) -> None:
-        check_training_events(data)
-        pieces = reach_pieces(data.events, self.options.pieces)
-        self.scaling = Scaling.fit(data.events, "morph", self.seed, self.options.degree, pieces)
-        events = data.events[:: 1 + data.events.features.size // _MOST_VALUES]
-        scores = self.scaling.encode(events, self.seed)
-        self.flow = DriftFlow.fit(scores, events.mass, events.weights, self.options.degree)
+        events = with_positive_weights(data.events)
+        self.scaling = Scaling.fit(
+            events, "morph", self.options.degree, reach_pieces(events, self.options.pieces)
+        )
+        events = events[:: 1 + events.features.size // _MOST_VALUES]
+        scores = self.scaling.encode(events)
+        self.flow = DriftFlow.fit(
+            scores, events.mass, events.weights, self.options.degree, self.context.device
+        )
 
     def sample(self, request: Request) -> Template:
-        scores = self.scaling.encode(request.sources, request.seed)
-        moved = self.flow.move(scores, request.sources.mass, request.masses)
+        moved = self.flow.move(self.scaling.encode(request.sources), request.sources.mass, request.masses)
         return request.moved(self.scaling.decode(moved, request.masses))
 
+    def latent(self, events: Events) -> Array:
+        return self.flow.to_latent(self.scaling.encode(events), events.mass)[0]
+
+    def log_density(self, events: Events) -> Array:
+        scores = self.scaling.encode(events)
+        latent, log_determinant = self.flow.to_latent(scores, events.mass)
+        normal = -(np.square(latent) + np.log(2 * np.pi)).sum(axis=1) / 2
+        return normal + log_determinant + self.scaling.log_jacobian(scores, events.mass)
+
     def state(self) -> Arrays:
-        return nest("scaling", self.scaling.state()) | nest("flow", self.flow.state())
+        return self.scaling.state() | nest("flow", self.flow.state())
 
     def load_state(self, state: Arrays) -> None:
-        self.scaling = Scaling.from_state(unnest("scaling", state))
-        self.flow = DriftFlow.from_state(unnest("flow", state))
+        self.scaling = Scaling.from_state(state)
+        self.flow = DriftFlow.from_state(unnest("flow", state), self.context.device)
 
 
 class _Splines(NetworkGenerator):
     """First a conditional base density, then a transport whose moved events are most likely under it."""
 
+    def describe(self) -> str:
+        return (
+            "CURTAINs Flows for Flows: side-band events were moved into the signal region by "
+            f"{self.options.couplings} spline couplings, trained by likelihood under a conditional base "
+            f"density of {self.options.base_layers} autoregressive splines, each for {self._schedule()}."
+        )
+
     def sample(self, request: Request) -> Template:
         return self._transport(request, mass_step)
 
     def _fit_scaling(self, events: Events) -> Scaling:
-        return Scaling.fit(events, "range", self.seed)
+        return Scaling.fit(events, "range")
 
     def _epoch(self, data: TrainingData) -> Callable[[np.random.Generator], Array]:
         """Random pairs of side-band events, the lighter first. Each lends the other its mass as a target."""
@@ -132,18 +172,13 @@ class _Splines(NetworkGenerator):
 
         return epoch
 
-    def _build(self, features: int) -> Flow:
-        from curtains_hep.models.nn.flows import Flow, SplineCoupling
+    def _build(self, features: int) -> nn.Flow:
+        layer = partial(nn.SplineCoupling, **self._shape(RANGE_BOUND))
+        return nn.Flow.of_couplings(features, self.options.couplings, layer)
 
-        return Flow.of_couplings(
-            features, self.options.couplings, partial(SplineCoupling, **self._shape(RANGE_BOUND))
-        )
-
-    def _build_base(self, features: int) -> Flow:
-        from curtains_hep.models.nn.flows import Flow, SplineAutoregression
-
-        layer = partial(SplineAutoregression, **self._shape(SCORE_BOUND))
-        return Flow.of_autoregressions(features, self.options.base_layers, layer)
+    def _build_base(self, features: int) -> nn.Flow:
+        layer = partial(nn.SplineAutoregression, **self._shape(SCORE_BOUND))
+        return nn.Flow.of_autoregressions(features, self.options.base_layers, layer)
 
     def _shape(self, bound: float) -> dict[str, Any]:
         return self.options.model_dump(include={"hidden", "blocks", "bins"}) | {
@@ -151,10 +186,7 @@ class _Splines(NetworkGenerator):
             "bound": bound,
         }
 
-    def _train(self, jobs: Sequence[Training], features: int) -> list[Array]:
-        from curtains_hep.models.nn.stack import restore
-        from curtains_hep.models.nn.training import differentiate, train
-
+    def _train(self, models: Sequence[Self], jobs: Sequence[Training], features: int) -> list[Array]:
         def base_loss(density: Any, batch: Tensor, side: int) -> Tensor:
             inputs, mass = batch[:, side].split([features, 1], 1)
             return -density.log_density(inputs * _STRETCH, mass).mean(1)
@@ -166,10 +198,10 @@ class _Splines(NetworkGenerator):
             )
             return -(base.log_density(moved * _STRETCH, mass[:, 1 - side]) + log_determinant).mean(1)
 
-        def run(build: Callable[[], Flow], objective: Callable[..., Tensor], name: str) -> list[Array]:
-            gradients = [differentiate(partial(objective, side=side)) for side in (0, 1)]
-            return train(build, gradients, jobs, self.options, self.context, name)
+        def run(build: Callable[[], nn.Flow], objective: Callable[..., Tensor], name: str) -> list[Array]:
+            gradients = [nn.differentiate(partial(objective, side=side)) for side in (0, 1)]
+            return nn.train_stack(models, build, gradients, jobs, name)
 
         build_base = partial(self._build_base, features)
-        base = restore(build_base, run(build_base, base_loss, "base"), self.context.device)
+        base = nn.restore(build_base, run(build_base, base_loss, "base"), self.context.device)
         return run(partial(self._build, features), loss, "transport")

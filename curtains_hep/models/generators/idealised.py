@@ -18,9 +18,7 @@ class _Idealised(Generator):
 
     def fit(self, data: TrainingData) -> None:
         if data.background is None or not len(data.background):
-            raise InputError(
-                f"An idealised template needs true background in {data.window} GeV; there is none."
-            )
+            raise InputError(f"An idealised template needs true background in {data.window}; there is none.")
         self.background = data.background.without_labels()
 
     def sample(self, request: Request) -> Template:

@@ -10,15 +10,14 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from curtains_hep.events import Array, Arrays, Events, Template
+from curtains_hep.models import nn
 from curtains_hep.models.contract import Generator, Request, TrainingData
-from curtains_hep.models.contract.state import nest, unnest
-from curtains_hep.models.generators.scaling import Scaling, check_training_events
 from curtains_hep.models.nn.batches import Training
+from curtains_hep.models.scaling import Scaling
+from curtains_hep.models.weights import with_positive_weights
 
 if TYPE_CHECKING:
     from torch import Tensor
-
-    from curtains_hep.models.nn.flows import Flow
 
 __all__ = ["RANGE_BOUND", "SCORE_BOUND", "NetworkGenerator", "mass_step"]
 
@@ -53,15 +52,15 @@ class NetworkGenerator(Generator):
     @classmethod
     def fit_many(cls, generators: Sequence[Self], data: Sequence[TrainingData]) -> None:
         jobs = [generator._job(window_data) for generator, window_data in zip(generators, data, strict=True)]
-        trained = generators[0]._train(jobs, len(data[0].events.names))
+        trained = generators[0]._train(generators, jobs, len(data[0].events.names))
         for generator, parameters in zip(generators, trained, strict=True):
             generator.parameters = parameters
 
     def state(self) -> Arrays:
-        return nest("scaling", self.scaling.state()) | {"frame": self.frame, "parameters": self.parameters}
+        return self.scaling.state() | {"frame": self.frame, "parameters": self.parameters}
 
     def load_state(self, state: Arrays) -> None:
-        self.scaling = Scaling.from_state(unnest("scaling", state))
+        self.scaling = Scaling.from_state(state)
         self.frame, self.parameters = state["frame"], state["parameters"]
 
     @abstractmethod
@@ -72,21 +71,26 @@ class NetworkGenerator(Generator):
         """What draws one epoch's batches."""
 
     @abstractmethod
-    def _build(self, features: int) -> Flow:
+    def _build(self, features: int) -> nn.Flow:
         """One window's untrained flow."""
 
     @abstractmethod
-    def _train(self, jobs: Sequence[Training], features: int) -> list[Array]:
+    def _train(self, models: Sequence[Self], jobs: Sequence[Training], features: int) -> list[Array]:
         """Each job's trained parameters. A row of a job's table is an event's inputs and then its mass."""
 
     def _job(self, data: TrainingData) -> Training:
-        check_training_events(data)
+        data = replace(data, events=with_positive_weights(data.events))
         centre = data.window.sr.centre
         self.frame = np.array([centre, data.window.sb2.high - centre])
         events = self._in_frame(data.events)
         self.scaling = self._fit_scaling(events)
-        table = np.column_stack([self.scaling.encode(events, self.seed), self._framed(data.events.mass)])
+        table = np.column_stack([self.scaling.encode(events), self._framed(data.events.mass)])
         return Training(table, self._epoch(data), self.seed)
+
+    def _schedule(self) -> str:
+        """For a description."""
+        steps = self.options.max_steps
+        return f"{self.options.epochs} epochs" + (f" or {steps} steps, whichever is less" if steps else "")
 
     def _framed(self, mass: Array) -> Array:
         """``(n, 1)`` masses, with the side-bands' outer edges at -1 and 1."""
@@ -99,22 +103,18 @@ class NetworkGenerator(Generator):
         return self.scaling.decode(inputs, self._framed(mass)[:, 0].astype(np.float64))
 
     def _trained(self, features: int) -> Any:
-        from curtains_hep.models.nn.stack import restore
-
-        return restore(lambda: self._build(features), [self.parameters], self.context.device)
+        return nn.restore(lambda: self._build(features), [self.parameters], self.context.device)
 
     def _transport(self, request: Request, condition: Callable[[Tensor, Tensor], Tensor]) -> Template:
         """Move events up in mass with the flow and down with its inverse, given the lower and higher mass."""
-        from curtains_hep.models.nn.stack import evaluate
-
-        inputs = self.scaling.encode(self._in_frame(request.sources), request.seed)
+        inputs = self.scaling.encode(self._in_frame(request.sources))
         flow = self._trained(inputs.shape[1])
         here, there = self._framed(request.sources.mass), self._framed(request.masses)
         low, high = np.minimum(here, there), np.maximum(here, there)
         for down in (False, True):
             rows = np.flatnonzero((there < here) == down)
             if len(rows):
-                inputs[rows] = evaluate(
+                inputs[rows] = nn.evaluate(
                     lambda values, *ends, down=down: flow.move(values, condition(*ends), down),
                     self.context.device,
                     *(table[rows] for table in (inputs, low, high)),

@@ -9,6 +9,8 @@ __all__ = ["Sidebands"]
 class Sidebands(Generator):
     """Side-band events with their features untouched. It closes only if no feature drifts with the mass."""
 
+    references = ("arXiv:1805.02664",)
+
     def fit(self, data: TrainingData) -> None:
         """There is nothing to learn."""
 

@@ -1,7 +1,7 @@
 """nflows' conditional flows, for a stack of models.
 
 Each class keeps the layers, parameter names and maths of its nflows parent. Build one per model, then
-:func:`~curtains_hep.models.nn.stack.stack` them. InputEvents are ``(models, features, events)``, a context is
+:func:`~curtains_hep.models.nn.stack.stack` them. Inputs are ``(models, features, events)``, a context is
 ``(models, conditions, events)``, and log determinants are ``(models, events)``.
 """
 
@@ -108,11 +108,13 @@ class _Autoregression:
 
 
 class AffineAutoregression(_Autoregression, transforms.MaskedAffineAutoregressiveTransform):
-    """One block of a masked autoregressive flow, with one hidden layer. It starts at the identity."""
+    """One block of a masked autoregressive flow, with ``depth`` hidden layers. It starts at the identity."""
 
-    def __init__(self, features: int, conditions: int, hidden: int) -> None:
+    def __init__(self, features: int, conditions: int, hidden: int, depth: int = 1) -> None:
         # With fewer nodes than features, the masks would cut the last features off from the others.
-        super().__init__(features, max(hidden, features), conditions, num_blocks=0, use_residual_blocks=False)
+        super().__init__(
+            features, max(hidden, features), conditions, num_blocks=depth - 1, use_residual_blocks=False
+        )
         unit_scale = math.log(math.expm1(1 - self._epsilon))
         _start_at(self.autoregressive_net.final_layer, torch.tensor([unit_scale, 0.0]))
 

@@ -31,11 +31,11 @@ Clip = Annotated[float, Field(ge=0, description="The largest norm of a gradient;
 Couplings = Annotated[int, Field(ge=1, le=64, description="The number of spline couplings.")]
 Bins = Annotated[int, Field(ge=2, le=64, description="The bins of each spline.")]
 Blocks = Annotated[int, Field(ge=0, le=16, description="The residual blocks of each conditioner.")]
-Compile = Annotated[bool, Field(description="Use torch.compile on a GPU, which pays in long trainings.")]
+Compile = Annotated[bool, Field(description="On a GPU, compile the built-in flows; it pays if long.")]
 
 
 class TrainingOptions(Options):
-    """A schedule. Each model redeclares the fields whose defaults it changes."""
+    """The schedule of a network's training. A model redeclares the fields whose defaults it changes."""
 
     epochs: Epochs = 20
     max_steps: MaxSteps = 0
@@ -44,4 +44,6 @@ class TrainingOptions(Options):
     anneal: bool = True
     """Lower the rate to zero along a cosine."""
     clip: Clip = 5.0
+    weight_decay: Annotated[float, Field(ge=0, le=1)] = 0.0
+    """Adds this multiple of each parameter to its gradient."""
     compile: Compile = False

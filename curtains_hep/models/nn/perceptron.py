@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 __all__ = ["Perceptron"]
 
@@ -25,10 +26,10 @@ class Perceptron(nn.Sequential):
         return last(inputs)
 
     @torch.inference_mode()
-    def gradient(self, batch: Tensor) -> list[Tensor]:
-        """The gradient of the mean weighted cross-entropy. A batch's columns are features, target and weight.
+    def gradient(self, batch: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """The mean weighted cross-entropy and its gradient. The columns are features, target and weight.
 
-        It is written out because autograd's bookkeeping would cost more than this network's arithmetic.
+        The gradient is written out, because autograd's bookkeeping would cost more than the arithmetic.
         """
         if not self._views:
             layers: list[Any] = list(self)
@@ -40,10 +41,11 @@ class Perceptron(nn.Sequential):
         for depth, (weight, _, bias) in enumerate(self._views):
             inputs.append(values.relu_() if depth else values)
             values = torch.baddbmm(bias, weight, values)
+        losses = binary_cross_entropy_with_logits(values, targets, weights, reduction="none").mean((1, 2))
         error = values.sigmoid_().sub_(targets).mul_(weights).div_(batch.shape[2])
         gradients: list[Tensor] = []
         for depth in reversed(range(len(inputs))):
             gradients += [error.sum(2), torch.bmm(error, inputs[depth].mT)]
             if depth:
                 error = torch.bmm(self._views[depth][1], error).mul_(inputs[depth].sign_())
-        return gradients[::-1]
+        return losses, gradients[::-1]

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import copy
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,21 @@ from torch import Tensor, nn
 
 from curtains_hep.events import Array
 
-__all__ = ["StackedLinear", "evaluate", "flatten", "restore", "seeded", "stack"]
+__all__ = [
+    "FlatParameters",
+    "StackedLinear",
+    "chunk_size",
+    "evaluate",
+    "random_state",
+    "restore",
+    "seeded",
+    "stack",
+    "trainable",
+]
 
-_global_generator = threading.Lock()
+_global_generator = threading.RLock()
+_ALIGNMENT = 4
+"""In float32 values. torch.compile's kernels assume that a parameter starts on a multiple of 16 bytes."""
 
 
 class StackedLinear(nn.Module):
@@ -37,10 +50,20 @@ class StackedLinear(nn.Module):
         return torch.baddbmm(self.bias, weight, inputs)
 
 
-def seeded(build: Callable[[], nn.Module], seed: int) -> nn.Module:
-    """A network whose initial weights depend on ``seed`` alone. The caller's random state is kept."""
-    with _global_generator, torch.random.fork_rng(devices=[]):
+@contextmanager
+def random_state(seed: int, device: str = "cpu") -> Iterator[None]:
+    """Seed torch's global random numbers for a while. The caller's are put back afterwards."""
+    gpus = [torch.device(device).index or 0] if device.startswith("cuda") else []
+    with _global_generator, torch.random.fork_rng(devices=gpus):
         torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            torch.cuda.default_generators[gpu].manual_seed(seed)
+        yield
+
+
+def seeded(build: Callable[[], nn.Module], seed: int) -> nn.Module:
+    """A network whose initial weights depend on ``seed`` alone."""
+    with random_state(seed):
         return build()
 
 
@@ -53,29 +76,60 @@ def stack(networks: Sequence[nn.Module]) -> nn.Module:
     return stacked
 
 
-def flatten(network: nn.Module) -> Tensor:
-    """Gather a stack's parameters in one ``(models, parameters)`` tensor, of which they become views."""
-    parameters = list(network.parameters())
-    flat = torch.cat([parameter.detach().flatten(1) for parameter in parameters], dim=1)
-    for parameter, view in zip(
-        parameters, flat.split([p[0].numel() for p in parameters], dim=1), strict=True
-    ):
-        parameter.data = view.view(parameter.shape)
-    return flat
+def trainable(network: nn.Module) -> list[nn.Parameter]:
+    return [parameter for parameter in network.parameters() if parameter.requires_grad]
+
+
+class FlatParameters:
+    """Gathers a network's trainable parameters in one tensor, of which they become views.
+
+    Attributes:
+        values: ``(models, width)``, with zeros between the parameters that keep each of them aligned.
+    """
+
+    def __init__(self, network: nn.Module, models: int) -> None:
+        parameters = trainable(network)
+        sizes = [parameter.numel() // models for parameter in parameters]
+        self._models = models
+        self._padding = [parameters[0].new_zeros(models, -size % _ALIGNMENT) for size in sizes]
+        self._padded = [number for number, size in enumerate(sizes) if size % _ALIGNMENT]
+        self.values = self.join([parameter.detach() for parameter in parameters])
+        self._used = self.join([torch.ones_like(parameter) for parameter in parameters])[0] > 0
+        start = 0
+        for parameter, size, padding in zip(parameters, sizes, self._padding, strict=True):
+            parameter.data = self.values[:, start : start + size].view(parameter.shape)
+            start += size + padding.shape[1]
+
+    def join(self, parts: Sequence[Tensor]) -> Tensor:
+        """One tensor for each parameter, such as its gradient, laid out as ``values``."""
+        pieces = [part.reshape(self._models, -1) for part in parts]
+        for number in reversed(self._padded):
+            pieces.insert(number + 1, self._padding[number])
+        return torch.cat(pieces, dim=1)
+
+    def read(self) -> Array:
+        """``(models, parameters)``, without the padding."""
+        return self.values[:, self._used].cpu().numpy()
+
+    def write(self, parameters: Array) -> None:
+        self.values[:, self._used] = torch.from_numpy(parameters).to(self.values)
 
 
 def restore(build: Callable[[], nn.Module], parameters: Sequence[Array], device: str) -> Any:
     """A frozen stack of trained models, from one vector of parameters each."""
-    network = stack([seeded(build, 0)] * len(parameters)).to(device).requires_grad_(False)
-    flatten(network).copy_(torch.from_numpy(np.stack(parameters)))
-    return network
+    network = stack([seeded(build, 0)] * len(parameters)).to(device)
+    FlatParameters(network, len(parameters)).write(np.stack(parameters))
+    return network.requires_grad_(False)
+
+
+def chunk_size(device: str) -> int:
+    """The events to evaluate at once. On a CPU, chunks that stay in the cache are several times faster."""
+    return 4096 if device == "cpu" else 262_144
 
 
 def evaluate(function: Callable[..., Tensor], device: str, *tables: Array) -> Array:
     """Apply a function of one model's ``(1, columns, events)`` tensors to ``(n, columns)`` arrays."""
-    # On a CPU, chunks that stay in the cache are several times faster than large ones.
-    size = 4096 if device == "cpu" else 262_144
-    parts = []
+    size, parts = chunk_size(device), []
     with torch.inference_mode():
         for start in range(0, max(len(tables[0]), 1), size):
             chunks = (np.array(table[start : start + size].T, np.float32, order="C") for table in tables)

@@ -7,7 +7,7 @@ from curtains_hep.errors import InputError
 from curtains_hep.events import Events
 from curtains_hep.models import registry
 from curtains_hep.models.contract import Checkpoint, Context, Request, TrainingData
-from curtains_hep.models.contract.cases import WINDOW, generator_case, request_for
+from curtains_hep.models.contract.cases import WINDOW, generator_case, request_for, turning
 from curtains_hep.stats.closure import closure_auc
 
 TRAINED = ["curtains", "curtains-f4f", "cathode-local", "cathode-full"]
@@ -23,13 +23,6 @@ def template_and_data(generator, draw, events=60_000):
     data, sr = generator_case(generator, draw, events)
     generator.fit(data)
     return generator.sample(request_for(data, WINDOW.sr, 2 * len(sr))), sr
-
-
-def turning(position, rng):
-    """Both marginals are standard normal at every mass. Only their correlation changes."""
-    correlation = 0.9 * np.sin(2 * position)
-    a, b = rng.standard_normal((2, len(position)))
-    return np.column_stack([a, correlation * a + np.sqrt(1 - correlation**2) * b])
 
 
 def sliding(position, rng):
@@ -122,7 +115,7 @@ def test_weights_decide_what_is_learnt(name, options):
 
 @pytest.mark.parametrize("name", TRAINED)
 def test_empty_side_bands_are_named(name):
-    with pytest.raises(InputError, match="Only 0 events lie beside 3400-3600 GeV"):
+    with pytest.raises(InputError, match="Only 0 events lie beside the window"):
         make(name).fit(TrainingData(WINDOW, Events.from_columns([], {"x": []})))
 
 

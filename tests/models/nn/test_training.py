@@ -7,13 +7,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from curtains_hep.models.classifiers.mlp import Mlp
 from curtains_hep.models.contract import Context
+from curtains_hep.models.generators.curtains import Curtains
 from curtains_hep.models.nn import gpu
 from curtains_hep.models.nn.batches import Feed, Training, draw_batches
 from curtains_hep.models.nn.options import TrainingOptions
 from curtains_hep.models.nn.perceptron import Perceptron
-from curtains_hep.models.nn.stack import seeded, stack
-from curtains_hep.models.nn.training import differentiate, train
+from curtains_hep.models.nn.stack import FlatParameters, seeded, stack
+from curtains_hep.models.nn.training import differentiate, train_stack
 
 build = partial(Perceptron, 3, 8, 2)
 
@@ -35,38 +37,56 @@ def loss(network, batch):
 def trained_by_torch(one, options):
     """One model on its own, with torch's optimiser, schedule and clipping."""
     network, feed = seeded(build, one.seed), Feed(one, options)
-    optimiser = torch.optim.Adam(network.parameters(), options.learning_rate)
+    optimiser = torch.optim.Adam(
+        network.parameters(), options.learning_rate, weight_decay=options.weight_decay
+    )
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, feed.steps)
+    losses = []
     for rows in feed.rows(0, feed.steps):
         features, targets, weights = torch.from_numpy(one.table[rows]).split([3, 1, 1], 1)
         optimiser.zero_grad()
-        binary_cross_entropy_with_logits(network(features), targets, weights).backward()
+        value = binary_cross_entropy_with_logits(network(features), targets, weights)
+        value.backward()
+        losses.append(value.item())
         torch.nn.utils.clip_grad_norm_(network.parameters(), options.clip)
         optimiser.step()
         schedule.step()
-    return torch.nn.utils.parameters_to_vector(network.parameters()).detach().numpy()
+    return torch.nn.utils.parameters_to_vector(network.parameters()).detach().numpy(), losses
 
 
 @pytest.mark.parametrize("gradient", [differentiate(loss), Perceptron.gradient], ids=["autograd", "by hand"])
 def test_each_model_of_a_stack_trains_as_torch_would_train_it_alone(gradient, device):
-    options = TrainingOptions(epochs=10, learning_rate=0.003, clip=0.2)
-    jobs = [job(1, 100), job(2, 230)]
-    for one, parameters in zip(
-        jobs, train(build, [gradient], jobs, options, Context(device), "test"), strict=True
-    ):
-        np.testing.assert_allclose(parameters, trained_by_torch(one, options), atol=1e-4)
+    options = TrainingOptions(epochs=6, learning_rate=0.003, clip=0.2, weight_decay=0.01)
+    jobs, models = [job(1, 100), job(2, 230)], [Mlp(options, context=Context(device)) for _ in "ab"]
+    trained = train_stack(models, build, [gradient], jobs, "test")
+    for one, model, parameters in zip(jobs, models, trained, strict=True):
+        expected, losses = trained_by_torch(one, options)
+        np.testing.assert_allclose(parameters, expected, atol=1e-4)
+        np.testing.assert_allclose(model.loss_curves["test"], list(enumerate(losses, 1)), atol=1e-4)
+
+
+@pytest.mark.parametrize("features", range(1, 9))
+def test_every_parameter_is_aligned_as_torch_compile_assumes(features):
+    networks = [Curtains()._build(features) for _ in range(3)]
+    network = stack(networks)
+    flat = FlatParameters(network, 3)
+    assert {model.data_ptr() % 16 for parameter in network.parameters() for model in parameter} == {0}
+    expected = torch.nn.utils.parameters_to_vector(networks[2].parameters())
+    np.testing.assert_array_equal(flat.read()[2], expected.detach())
 
 
 def test_the_perceptron_gradient_is_that_of_autograd():
     network = stack([seeded(build, seed) for seed in (1, 2)])
     batch = torch.from_numpy(np.stack([job(seed, 40).table.T for seed in (1, 2)]))
-    for ours, expected in zip(network.gradient(batch), differentiate(loss)(network, batch), strict=True):
+    for ours, expected in zip(
+        network.gradient(batch)[1], differentiate(loss)(network, batch)[1], strict=True
+    ):
         torch.testing.assert_close(ours.flatten(), expected.flatten())
 
 
 def test_training_leaves_the_callers_random_state_alone():
     before = torch.get_rng_state()
-    train(build, [Perceptron.gradient], [job(1, 50)], TrainingOptions(epochs=1), Context(), "test")
+    train_stack([Mlp(TrainingOptions(epochs=1))], build, [Perceptron.gradient], [job(1, 50)], "test")
     assert torch.equal(torch.get_rng_state(), before)
 
 
