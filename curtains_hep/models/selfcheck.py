@@ -7,13 +7,10 @@ import pkgutil
 from collections.abc import Callable
 from typing import Any
 
-import lazy_loader
 import numpy as np
 
 from curtains_hep.events import Array
 from curtains_hep.models.contract import Context, cases
-
-torch = lazy_loader.load("torch")
 
 __all__ = ["MIN_CAPABILITY", "device_fault", "gpu_fault"]
 
@@ -27,6 +24,8 @@ _TOLERANCE = 0.05
 @functools.cache
 def gpu_fault() -> str | None:
     """Why this process cannot use a GPU, or ``None`` if it has one that passed the check."""
+    import torch
+
     if not torch.cuda.is_available():
         return "torch finds no GPU"
     # A build names its oldest card as, for example, sm_75 or sm_90a.

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
-import lazy_loader
 import numpy as np
 from pydantic import Field
 
@@ -22,8 +21,6 @@ from curtains_hep.models.scaling import Scaling
 
 if TYPE_CHECKING:
     from torch import Tensor
-
-torch = lazy_loader.load("torch")
 
 __all__ = ["Curtains", "CurtainsOptions"]
 
@@ -104,6 +101,8 @@ class Curtains(NetworkGenerator):
 
     def _condition(self, low: Tensor, high: Tensor) -> Tensor:
         """The step in mass and, after a morph, also where it is taken: correlations need not drift evenly."""
+        import torch
+
         step = mass_step(low, high)
         return torch.cat([step, (high + low) / 2], dim=1) if self.options.morph else step
 

@@ -14,13 +14,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-import lazy_loader
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from curtains_hep.events import Array, Arrays
-
-torch = lazy_loader.load("torch")
 
 __all__ = ["DriftFlow"]
 
@@ -157,7 +154,7 @@ class DriftFlow:
 def _to(device: str, values: Array) -> Tensor:
     """A float32 copy on the device."""
     copy = np.array(values, np.float32, order="C")
-    return copy if device == "cpu" else torch.from_numpy(copy).to(device)
+    return copy if device == "cpu" else _torch().from_numpy(copy).to(device)
 
 
 def _numpy(values: Tensor) -> Array:
@@ -165,7 +162,14 @@ def _numpy(values: Tensor) -> Array:
 
 
 def _library(values: Tensor) -> Any:
-    return np if isinstance(values, np.ndarray) else torch
+    return np if isinstance(values, np.ndarray) else _torch()
+
+
+def _torch() -> Any:
+    # Not a lazy module: SciPy looks for torch among the loaded ones, which would import it.
+    import torch
+
+    return torch
 
 
 def _slices(count: int, device: str) -> list[slice]:
