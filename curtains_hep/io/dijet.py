@@ -6,13 +6,14 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial
+from itertools import combinations
 
 import numpy as np
 
 from curtains_hep.events import Array
 from curtains_hep.io.stored import MissingColumn
 
-__all__ = ["MOST_AXES", "NEGATIVE_MASS_LIMIT", "QUANTITIES", "Dijet", "of_each_jet", "properties_behind"]
+__all__ = ["MOST_AXES", "NEGATIVE_MASS_LIMIT", "QUANTITIES", "Dijet", "properties_behind"]
 
 # Rounding gives a massless jet a slightly negative mass. Anything lower, such as -999, marks a missing value.
 NEGATIVE_MASS_LIMIT = -5.0
@@ -74,18 +75,19 @@ class Dijet:
     def delta_phi(self) -> Array:
         return np.pi - np.abs(np.abs(self.phi[0] - self.phi[1]) - np.pi)
 
-    def tau_ratio(self, prongs: int, beta: str = "") -> Array:
-        """τ_N / τ_(N−1), for β = 1 or for the exponent that ``b05`` or ``b2`` names.
+    def tau(self, axes: int, beta: str = "") -> Array:
+        """τ_N, for β = 1 or for the exponent that ``b05`` or ``b2`` names. A negative one is missing."""
+        values = self.stored(f"tau{axes}{beta}")
+        return np.where((values >= 0) & (values < np.inf), values, np.nan)
 
-        A jet of N particles has a ratio of 0, and so has one of fewer, in which both τ are 0.
-        """
-        upper, lower = self.stored(f"tau{prongs}{beta}"), self.stored(f"tau{prongs - 1}{beta}")
+    def tau_ratio(self, more: int, fewer: int, beta: str = "") -> Array:
+        """The ratio of two τ. It is 0 in a jet with so few particles that both are 0."""
+        upper, lower = self.tau(more, beta), self.tau(fewer, beta)
         too_few = (lower == 0) & (upper == 0)
-        if prongs == 2:
+        if fewer == 1:
             # One particle has no mass. In a heavier jet, a τ1 of 0 was never computed.
             too_few &= self.mass < -NEGATIVE_MASS_LIMIT
-        sound = (lower > 0) & (lower < np.inf) & (upper >= 0)
-        return np.divide(upper, lower, out=np.where(too_few, 0, np.nan), where=sound)
+        return np.divide(upper, lower, out=np.where(too_few, 0, np.nan), where=lower > 0)
 
     @property
     def constituents(self) -> Array:
@@ -127,10 +129,31 @@ def _positive(values: Array) -> Array:
     return np.where(values > 0, values, np.nan)
 
 
-def of_each_jet(name: str, values: Callable[[Dijet], Array]) -> dict[str, Callable[[Dijet], Array]]:
+def _of_each_jet(name: str, values: Callable[[Dijet], Array]) -> dict[str, Callable[[Dijet], Array]]:
     """The two quantities that a ``(2, n)`` property gives."""
     return {f"{name}j1": lambda jets: values(jets)[0], f"{name}j2": lambda jets: values(jets)[1]}
 
+
+def _geometric_mean(values: Callable[[Dijet], Array], jets: Dijet) -> Array:
+    return np.sqrt(values(jets).prod(axis=0))
+
+
+_SUBSTRUCTURE: dict[str, Callable[[Dijet], Array]] = {
+    "n": lambda jets: jets.constituents,
+    "ptd": lambda jets: jets.ptd,
+    "msd": lambda jets: jets.soft_drop_mass,
+    "groomed": lambda jets: jets.groomed,
+    **{
+        f"tau{axes}{beta}": partial(Dijet.tau, axes=axes, beta=beta)
+        for beta, most in MOST_AXES.items()
+        for axes in range(1, most + 1)
+    },
+    **{
+        f"tau{more}{fewer}{beta}": partial(Dijet.tau_ratio, more=more, fewer=fewer, beta=beta)
+        for beta, most in MOST_AXES.items()
+        for fewer, more in combinations(range(1, most + 1), 2)
+    },
+}
 
 QUANTITIES: dict[str, Callable[[Dijet], Array]] = {
     "mjj": lambda jets: jets.mjj,
@@ -140,23 +163,13 @@ QUANTITIES: dict[str, Callable[[Dijet], Array]] = {
     "delta_r": lambda jets: np.sqrt(jets.delta_eta**2 + jets.delta_phi**2),
     "pt_lead": lambda jets: jets.pt.max(axis=0),
     "pt_sublead": lambda jets: jets.pt.min(axis=0),
-    **of_each_jet("m", lambda jets: jets.mass),
-    **of_each_jet("pt_", lambda jets: jets.pt),
-    **of_each_jet("eta_", lambda jets: jets.eta),
-    **of_each_jet("phi_", lambda jets: jets.phi),
-    **of_each_jet("n_", lambda jets: jets.constituents),
-    **of_each_jet("ptd_", lambda jets: jets.ptd),
-    **of_each_jet("msd_", lambda jets: jets.soft_drop_mass),
-    **of_each_jet("groomed_", lambda jets: jets.groomed),
-    **{
-        name: quantity
-        for beta, most in MOST_AXES.items()
-        for prongs in range(2, most + 1)
-        for name, quantity in of_each_jet(
-            f"tau{prongs}{prongs - 1}{beta}_", partial(Dijet.tau_ratio, prongs=prongs, beta=beta)
-        ).items()
-    },
+    **_of_each_jet("m", lambda jets: jets.mass),
+    **_of_each_jet("pt_", lambda jets: jets.pt),
+    **_of_each_jet("eta_", lambda jets: jets.eta),
+    **_of_each_jet("phi_", lambda jets: jets.phi),
 }
+for _name, _values in _SUBSTRUCTURE.items():
+    QUANTITIES |= _of_each_jet(f"{_name}_", _values) | {f"{_name}_jj": partial(_geometric_mean, _values)}
 
 
 def properties_behind(name: str) -> set[str]:

@@ -17,9 +17,8 @@ from curtains_hep.config.features import FEATURE_SETS
 from curtains_hep.config.inputs import DIJET_FEATURES
 from curtains_hep.errors import ConfigError, suggest
 from curtains_hep.events import Array, Events
-from curtains_hep.io.dijet import QUANTITIES, Dijet, of_each_jet
+from curtains_hep.io.dijet import QUANTITIES, Dijet
 from curtains_hep.io.simulated_substructure import draw_substructure
-from curtains_hep.io.substructure import PROPERTIES
 from curtains_hep.seeds import derive_seed
 
 __all__ = ["SHAPES", "TRIGGER_PT", "simulate"]
@@ -33,11 +32,6 @@ _MIN_ACCEPTANCE = 5e-4
 _PRONGS = {"two-prong": 2, "three-prong": 3, "four-prong": 4, "two-modes": 2}
 # By prongs: the mean τ21 of a wide jet, its rise as the prongs merge, and the sharpness of its distribution.
 _TAU21 = {2: (0.2, 0.38, 7.5), 3: (0.38, 0.25, 10), 4: (0.5, 0.04, 13)}
-_FEATURES = {
-    name: quantity
-    for part in PROPERTIES
-    for name, quantity in of_each_jet(f"{part}_", partial(Dijet.stored, name=part)).items()
-} | QUANTITIES
 
 Random = np.random.Generator
 
@@ -143,8 +137,8 @@ def _prongs(shape: str, given: tuple[int, int] | None) -> tuple[int, int]:
 def _names(features: str | Sequence[str], useless: list[str]) -> tuple[str, ...]:
     asked = [features] if isinstance(features, str) else features
     names = [member for name in asked for member in FEATURE_SETS.get(name, [name])]
-    if unknown := [name for name in names if name not in (*_FEATURES, *useless)]:
-        hint = suggest(unknown[0], [*FEATURE_SETS, *_FEATURES])
+    if unknown := [name for name in names if name not in (*QUANTITIES, *useless)]:
+        hint = suggest(unknown[0], [*FEATURE_SETS, *QUANTITIES])
         raise ConfigError(f"The built-in simulator has no feature {unknown[0]!r}. {hint}")
     if not names and not useless:
         raise ConfigError("Name at least one feature to simulate.")
@@ -180,7 +174,7 @@ def _observe(rng: Random, detail: Random, extra: Sequence[str], jets: _Jets) -> 
         stored = {"tau1": np.ones_like(jets.tau21), "tau2": jets.tau21}
     dijet = Dijet(Dijet.cartesian(jets.pt, eta, phi), jets.mass, stored.__getitem__)
     events = Events.from_columns(
-        dijet.mjj, {name: _FEATURES[name](dijet) for name in (*DIJET_FEATURES, *extra)}
+        dijet.mjj, {name: QUANTITIES[name](dijet) for name in (*DIJET_FEATURES, *extra)}
     )
     return events[QUANTITIES["pt_lead"](dijet) >= TRIGGER_PT]
 

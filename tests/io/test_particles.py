@@ -122,6 +122,8 @@ def test_real_events_show_the_signal(shared_data):
     events = read(shared_data / "lhco" / "events_anomalydetection_tiny.h5", features="substructure-full")
     signal = events[events.labels == 1]
     assert (len(events), len(signal)) == (1000, 93)
-    assert_allclose(np.median(table_of(signal)[:, :3], axis=0), [3500, 100, 400], rtol=0.1)
+    assert_allclose(
+        np.median(table_of(signal.with_features(["mj1", "delta_mj"])), axis=0), [3500, 100, 400], rtol=0.1
+    )
     assert np.median(signal.feature("tau21_j2")) < 0.3 < np.median(events.feature("tau21_j2"))
     assert np.median(signal.feature("groomed_j2")) > 0.95 > np.median(events.feature("groomed_j2"))

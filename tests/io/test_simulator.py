@@ -86,7 +86,7 @@ def test_the_substructure_is_that_of_a_full_simulation(shared_data, file, argume
 
 @pytest.mark.parametrize("shape", ["three-prong", "four-prong"])
 def test_more_prongs_show_in_the_substructure(shape):
-    features = "substructure-full"
+    features = [*DIJET_FEATURES, "substructure-full"]
     qcd = simulate(150_000, seed=1, features=features)
     qcd = qcd.features[REGION.contains(qcd.mass)]
     signal = simulate(0, 4000, seed=2, shape=shape, daughters=(250, 250), features=features).features
