@@ -28,6 +28,8 @@ from .results.compare import CompareResult
 from .results.limits import LimitsResult
 from .results.scan import BinResult, CutResult, Excess, GlobalResult, ScanResult, WindowResult
 from .studies.driver import IncompleteRun
+from .studies.export import export
+from .studies.loaded import LoadedResult, LoadedScan, load
 from .studies.status import RunStatus, cancel, status
 from .studies.trained import TrainedScan
 from .windows import Band, Window
@@ -54,6 +56,8 @@ __all__ = [
     "IncompleteRun",
     "InputError",
     "LimitsResult",
+    "LoadedResult",
+    "LoadedScan",
     "Options",
     "PluginError",
     "Request",
@@ -77,8 +81,10 @@ __all__ = [
     "compare",
     "convert",
     "demo",
+    "export",
     "fetch",
     "limits",
+    "load",
     "load_config",
     "load_network",
     "network_state",

@@ -8,13 +8,14 @@ import curtains_hep
 VERBS = "calibrate cancel compare convert demo fetch limits plugins report resume scan status submit"
 FUNCTIONS = (
     "check_classifier check_generator load_config read_events register_classifier register_generator simulate"
+    " export load"
 )
 TYPES = """
     Band Checkpoint Classifier Config Context Events Generator Options Request Sample Template TrainedScan
     TrainingData Window ConfigError CurtainsError IncompleteRun InputError PluginError RunError BinResult
     Candidate Scaling TrainingOptions apply_network load_network network_state positive_weights train_network
     CalibrateResult CompareResult CutResult Excess GlobalResult LimitsResult RunStatus ScanResult Submission
-    WindowResult
+    WindowResult LoadedResult LoadedScan
 """
 
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field, field_validator
 
 from curtains_hep.config.base import Options, Positive
 
@@ -12,7 +12,21 @@ _EXPERIMENTS = {name.lower(): name for name in ("ALICE", "ATLAS", "CMS", "LHCb")
 # No collider that is even planned goes beyond this many TeV, so a larger number was typed in GeV.
 _MOST_TEV = 150
 
-Text = Annotated[str, Field(max_length=120, coerce_numbers_to_str=True)]
+
+def _drawable(text: str) -> str:
+    """Refuse bad mathematics now, since it would otherwise stop the page at the end of the run."""
+    if "$" in text:
+        # matplotlib takes half a second to load, and most settings have no mathematics.
+        from matplotlib.mathtext import MathTextParser
+
+        try:
+            MathTextParser("path").parse(text)
+        except (ValueError, RecursionError):
+            raise ValueError(r"matplotlib cannot draw its mathematics; a plain dollar sign is \$") from None
+    return text
+
+
+Text = Annotated[str, Field(max_length=120, coerce_numbers_to_str=True), AfterValidator(_drawable)]
 
 
 class StyleOptions(Options):

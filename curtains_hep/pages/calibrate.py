@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from statistics import NormalDist
 
-from curtains_hep.pages.canvas import Gallery
+from curtains_hep.pages import plots
 from curtains_hep.pages.caveats import study_caveats
 from curtains_hep.pages.content import (
     Row,
@@ -17,12 +18,13 @@ from curtains_hep.pages.content import (
     percent,
     plural,
 )
-from curtains_hep.pages.plots import studies
+from curtains_hep.pages.data import Column, DataTable
+from curtains_hep.pages.gallery import Gallery
 from curtains_hep.pages.verdict import POISSON_NOTE
 from curtains_hep.results.calibrate import CalibrateResult, Pulls
 from curtains_hep.runs.folder import RunFolder
 
-__all__ = ["sections", "summarise"]
+__all__ = ["sections", "summarise", "tables"]
 
 _FEWEST = 20
 _SCOPE = {
@@ -67,17 +69,39 @@ def summarise(result: CalibrateResult) -> Summary:
 
 
 def sections(result: CalibrateResult, folder: RunFolder, gallery: Gallery) -> Iterator[Section]:
-    plots = [
-        gallery.add(f"z-{cut.efficiency:g}", studies.pulls(cut), "The outer bins hold the overflow.")
+    figures = [
+        gallery.add(
+            f"z-{cut.efficiency:g}", partial(plots.calibrate.pulls, cut), "The outer bins hold the overflow."
+        )
         for cut in result.cuts
         if cut.z
     ]
-    yield Section("Local significance", plots=plots, tables=[_table(result)])
+    yield Section("Local significance", plots=figures, tables=[_table(result)])
     if result.global_p:
         plot = gallery.add(
-            "global-p", studies.global_p(result.global_p), "Above the band, excesses are faked."
+            "global-p",
+            partial(plots.calibrate.global_p, result.global_p),
+            "Above the band, excesses are faked.",
         )
         yield Section("Global p-value", plots=[plot])
+
+
+def tables(result: CalibrateResult) -> Iterator[DataTable]:
+    """The numbers for DataFrames and exports."""
+    judged = [(cut.efficiency, cut.z) for cut in result.cuts if cut.z]
+    titles = {"mean": "Mean", "width": "Width", "above_2": "Above 2", "above_3": "Above 3"}
+    yield DataTable(
+        "calibration",
+        "The local z of background-only pseudo-experiments.",
+        [Column("efficiency", "Efficiency", [efficiency for efficiency, _ in judged])],
+        [Column(name, title, [getattr(z, name) for _, z in judged]) for name, title in titles.items()],
+    )
+    yield DataTable(
+        "experiments",
+        "The global p of each pseudo-experiment.",
+        [Column("experiment", "Experiment", range(1, len(result.global_p) + 1))],
+        [Column("global_p", "Global p", result.global_p)],
+    )
 
 
 def _table(result: CalibrateResult) -> Table:

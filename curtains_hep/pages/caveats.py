@@ -2,28 +2,35 @@
 
 from __future__ import annotations
 
-from curtains_hep.pages.content import plural, region
+from curtains_hep.config import Config
+from curtains_hep.pages.content import listed, plural
+from curtains_hep.pages.labels import Labels
 from curtains_hep.results.base import StudyResult
 from curtains_hep.results.scan import ScanResult
+from curtains_hep.windows import Bands
 
-__all__ = ["blinding", "injection", "study_caveats"]
+__all__ = ["blinding", "hidden_masses", "injection", "study_caveats"]
+
+
+def hidden_masses(result: ScanResult | StudyResult) -> Bands:
+    """The masses that were blinded when the result was made."""
+    return Config.model_validate({"blind": result.config.get("blind")}).hidden
 
 
 def injection(result: ScanResult | StudyResult) -> list[str]:
+    """That the data hold injected signal, if they do."""
     injected = result.config.get("inject")
     return [f"This is a test: the data hold {plural(injected, 'injected signal event')}."] if injected else []
 
 
 def blinding(result: ScanResult | StudyResult) -> list[str]:
     """What is hidden now, and what was opened and when."""
+    labels = Labels.of(result.config)
     opened = [
-        f"{region(item.low, item.high)} GeV was unblinded at {item.time}." for item in result.unblindings
+        f"{labels.range(item.low, item.high)} was unblinded at {item.time}." for item in result.unblindings
     ]
-    if blind := result.config.get("blind"):
-        return [
-            f"Blinded: the features of events at {region(blind['low'], blind['high'])} GeV are hidden.",
-            *opened,
-        ]
+    if hidden := [labels.range(band.low, band.high) for band in hidden_masses(result)]:
+        return [f"Blinded: the events at {listed(hidden)} are hidden.", *opened]
     return opened
 
 

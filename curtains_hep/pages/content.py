@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from math import floor, log10
+from math import floor, inf, log10
 from typing import Literal
 
 __all__ = [
@@ -17,9 +17,11 @@ __all__ = [
     "Tone",
     "count",
     "fixed",
+    "listed",
     "measured",
     "percent",
     "plural",
+    "position",
     "region",
 ]
 
@@ -61,10 +63,11 @@ class Summary:
 
 @dataclass(frozen=True)
 class Plot:
-    """A figure of a :class:`Gallery`, by its name there."""
+    """A figure of a :class:`Gallery`, by its name there. A ``wide`` one takes a whole row of the page."""
 
     name: str
     caption: str
+    wide: bool = False
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,7 @@ class Section:
 
 
 def fixed(value: float | None, digits: int = 1) -> str:
+    """A number with so many decimals, or a dash for none."""
     return MISSING if value is None else f"{value:z,.{digits}f}"
 
 
@@ -88,16 +92,31 @@ def count(value: float) -> str:
 
 
 def measured(value: float, error: float) -> str:
-    """A number of events with its error, to the error's second digit."""
+    """A number with its error, to the error's second digit."""
     digits = 1 - floor(log10(error)) if 0 < error < 10 else 0
     return f"{fixed(value, digits)} ± {fixed(error, digits)}"
 
 
+def position(value: float, error: float) -> tuple[str, str]:
+    """A value and its error, to the error's second digit. Commas would be misread in a list of masses."""
+    scale = error if 0 < error < inf else abs(value) / 100 or 1
+    digits = max(1 - floor(log10(scale)), 0)
+    return f"{value:z.{digits}f}".replace("-", "−"), f"{error:.{digits}f}"
+
+
+def listed(items: Iterable[str]) -> str:
+    """The items as in a sentence: "a, b and c"."""
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
+
+
 def percent(fraction: float) -> str:
+    """A fraction in percent, to three digits."""
     return f"{100 * fraction:.3g}%"
 
 
 def plural(number: int, noun: str) -> str:
+    """A number with its noun: "1 window", "2 windows"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 

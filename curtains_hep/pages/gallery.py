@@ -2,45 +2,66 @@
 
 from __future__ import annotations
 
-from base64 import b64encode
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from importlib import import_module
 from io import BytesIO
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-import lazy_loader
-
-from curtains_hep.atomic import atomic_path
+from curtains_hep.errors import suggest
 from curtains_hep.pages.content import Plot
 from curtains_hep.pages.labels import Labels
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-canvas = lazy_loader.load("curtains_hep.pages.canvas", suppress_warning=True)
+__all__ = ["Gallery"]
 
-__all__ = ["Gallery", "Image"]
-
-
-@dataclass(frozen=True)
-class Image:
-    uri: str
-    wide: bool
+# Without a date, the same figure is the same file.
+_UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 
 class Gallery(Mapping[str, "Figure"]):
+    """A mapping from names to matplotlib figures. Each look-up draws a new one, in the run's style.
+
+    Attributes:
+        labels: the run's axis labels, units and style.
+    """
+
     def __init__(self, labels: Labels) -> None:
         self.labels = labels
         self._drawings: dict[str, Callable[[], Figure]] = {}
 
-    def add(self, name: str, draw: Callable[[], Figure] | Figure, caption: str) -> Plot:
+    def add(self, name: str, draw: Callable[[], Figure], caption: str) -> Plot:
+        """Keep a function that draws a figure, and return its place on a page.
+
+        Args:
+            name: the figure's key and the stem of its file. It must not hold a user's text.
+            draw: takes no argument and returns a figure from ``canvas.panels``.
+            caption: plain text.
+        """
         self._drawings[name] = draw if callable(draw) else lambda: draw
         return Plot(name, caption)
 
+    def render(self, name: str, *formats: str) -> list[bytes]:
+        """One figure as a file of each format, ``pdf`` or ``svg``."""
+        figure, files = self[name], [BytesIO() for _ in formats]
+        with _canvas().styled(self.labels.style):
+            for file, kind in zip(files, formats, strict=True):
+                figure.savefig(file, format=kind, metadata=_UNDATED[kind])
+        return [file.getvalue() for file in files]
+
     def __getitem__(self, name: str) -> Figure:
-        with canvas.styled(self.labels.style):
-            return canvas.finish(self._drawings[name](), self.labels.style)
+        if name not in self:
+            raise KeyError(f"There is no plot {name!r}. {suggest(name, list(self))}")
+        canvas, style = _canvas(), self.labels.style
+        with canvas.styled(style):
+            figure = self._drawings[name]()
+            canvas.stamp(figure, style)
+        figure.style = style  # type: ignore[attr-defined]
+        return figure
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._drawings
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._drawings)
@@ -48,10 +69,10 @@ class Gallery(Mapping[str, "Figure"]):
     def __len__(self) -> int:
         return len(self._drawings)
 
-    def save(self, name: str, folder: Path) -> Image:
-        figure, svg = self[name], BytesIO()
-        with canvas.styled(self.labels.style), atomic_path(folder / f"plots/{name}.pdf") as partial:
-            figure.savefig(partial, format="pdf", metadata={"CreationDate": None})
-            figure.savefig(svg, format="svg", metadata={"Date": None})
-        uri = f"data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}"
-        return Image(uri, figure.get_figwidth() > 1.5 * canvas.WIDTH)
+    def __repr__(self) -> str:
+        return f"Gallery({list(self)})"
+
+
+def _canvas() -> Any:
+    """matplotlib takes half a second to load, which a run without a page is spared."""
+    return import_module("curtains_hep.pages.canvas")

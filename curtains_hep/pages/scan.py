@@ -2,208 +2,296 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
-from curtains_hep.events import Events
-from curtains_hep.pages import stored
-from curtains_hep.pages.canvas import Gallery
-from curtains_hep.pages.content import Plot, Row, Section, Table, count, fixed, measured, percent, region
-from curtains_hep.pages.plots import performance, spectrum
-from curtains_hep.pages.plots import window as window_plots
-from curtains_hep.pages.plots.corner import corner
-from curtains_hep.pages.verdict import POISSON_NOTE, efficiencies, leading_window, silence, summarise
-from curtains_hep.results.display import Display
-from curtains_hep.results.scan import ScanResult, WindowResult
+from curtains_hep.pages import plots, stored
+from curtains_hep.pages.caveats import hidden_masses
+from curtains_hep.pages.content import (
+    Plot,
+    Row,
+    Section,
+    Table,
+    Tone,
+    count,
+    fixed,
+    measured,
+    percent,
+    region,
+)
+from curtains_hep.pages.gallery import Gallery
+from curtains_hep.pages.labels import Labels
+from curtains_hep.pages.preparation import preparation_table
+from curtains_hep.pages.scan_data import tables
+from curtains_hep.pages.verdict import POISSON_NOTE, mass_of, selection_of
+from curtains_hep.pages.window_plots import WindowPlots
+from curtains_hep.pages.windows import (
+    MOST_ROWS,
+    efficiencies,
+    is_first_release,
+    leading_window,
+    local_z,
+    state,
+    validation_state,
+    window_table,
+)
+from curtains_hep.results.scan import Resonance, ScanResult, WindowResult
 from curtains_hep.runs.folder import RunFolder
-from curtains_hep.windows import Band
+from curtains_hep.stats import significance
 
-__all__ = ["performance_plots", "sections"]
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-# These bound the page's size and drawing time for any scan.
-_MOST_WINDOWS = 7
-_MOST_FEATURES = 12
-_FEW_FEATURES = 5
+    from curtains_hep.pages.plots.performance import Curves
+
+__all__ = ["performance_plots", "sections", "tables"]
+
+# These bound the page's size and drawing time for any scan: by default, and with every plot asked for.
+_MOST_PEAKS = {"main": 6, "all": 30}
+_MOST_WINDOWS = {"main": 1, "all": 7}
 _MOST_CURVES = 3
+# By where the generator learns.
+_OUTER_BANDS = {"sidebands": " This generator extrapolates to the outer bands.", "none": ""}
+_LEARNT_OUTER_BANDS = (
+    " This generator also learnt from the outer bands, so they do not test it independently."
+)
 
 
 def sections(result: ScanResult, folder: RunFolder, gallery: Gallery) -> Iterator[Section]:
-    page, leading = _Page(result, folder, stored.load_events(folder), gallery), leading_window(result)
-    if efficiencies(result):
-        yield page.spectra()
-    yield Section("Windows", tables=[summarise(result).table])
-    if leading:
-        display = stored.load_display(folder, leading)
-        yield Section(f"The background at {_where(leading)}", plots=list(page.background(leading, display)))
-        corners = [
-            plot for band in display.data for plot in page.corner(leading, display, band, _MOST_FEATURES)
-        ]
-        yield from page.closure(corners)
-        yield from page.selected(leading, display)
-    else:
-        yield from page.closure([])
+    """Everything under the verdict: first what a paper would show, then what supports it."""
+    page = _Page(result, folder, gallery)
+    yield page.spectra()
+    for excess in (*result.excesses, *result.rejected):
+        yield page.excess(excess)
+    yield from page.windows()
+    yield from page.validation()
+    if (preparation := preparation_table(result)).rows:
+        text = "A classifier sees each feature's rank, treated so that the features do not reveal the mass."
+        yield Section("What was done to the features", text, tables=[preparation])
+    yield from page.templates()
     yield from page.truth()
-    yield from map(page.other, _most_telling([window for window in result.windows if window is not leading]))
+    if page.detailed:
+        yield from page.details()
+    yield from page.further_windows()
     if efficiencies(result):
-        yield Section("Every count", POISSON_NOTE, tables=[_counts(result)], folded=True)
+        yield Section("Every count", POISSON_NOTE, tables=[_counts(result, gallery.labels)], folded=True)
 
 
-def _most_telling(windows: list[WindowResult]) -> list[WindowResult]:
-    """The windows that get plots, in rising mass: those in trouble, then the most significant."""
-
-    def rank(window: WindowResult) -> tuple[bool, float]:
-        return window.valid or window.status == "blinded", -(_best_z(window) or 0)
-
-    return sorted(sorted(windows, key=rank)[:_MOST_WINDOWS], key=lambda window: window.low)
+def performance_plots(gallery: Gallery, curves: Curves, suffix: str = "") -> Iterator[Plot]:
+    """The ROC and SIC curves, under names that end in ``suffix``."""
+    draw = partial(plots.performance.rejection, curves)
+    yield gallery.add(f"roc{suffix}", draw, "ROC. The dotted line is a random cut.")
+    yield _sic_plot(gallery, curves, suffix)
 
 
 @dataclass(frozen=True)
 class _Page:
     result: ScanResult
     folder: RunFolder
-    events: Events
     gallery: Gallery
 
     @property
-    def xlabel(self) -> str:
-        return self.gallery.labels.axis()
+    def labels(self) -> Labels:
+        return self.gallery.labels
+
+    @property
+    def detailed(self) -> bool:
+        return self.labels.style.plots == "all"
+
+    @cached_property
+    def leading(self) -> WindowPlots | None:
+        window = leading_window(self.result)
+        return self.plots_of(window) if window else None
+
+    def plots_of(self, window: WindowResult) -> WindowPlots:
+        return WindowPlots(window, self.folder, self.gallery)
 
     def spectra(self) -> Section:
-        windows, cuts, add = self.result.windows, efficiencies(self.result), self.gallery.add
-        anchor = leading_window(self.result) or next(window for window in windows if window.cuts)
-        plots = [
-            add(
-                "significance",
-                spectrum.significances(windows, cuts, self.xlabel),
-                "The calibrated z of every cut.",
-            ),
-            *(
-                add(
-                    f"spectrum-{cut:g}",
-                    spectrum.cut_spectrum(windows, cut, self.xlabel),
-                    f"The cut that keeps {percent(cut)} of the template, with the expectation's error.",
-                )
-                for cut in cuts
-            ),
-            add(
-                "spectrum-paper",
-                spectrum.halves_spectrum(windows, anchor, self.xlabel),
-                f"Two bins per window; lines are ε times the count before the cut (black). {POISSON_NOTE}",
-            ),
-        ]
-        text = "Each window has its own template and classifier, and is drawn at its centre."
-        text += " A cross marks a cut that gives no z."
+        figures = [plot for excess in self.result.excesses for plot in self.peak(excess)]
+        if self.leading and not figures:
+            figures += self.leading.selected_spectrum(self.result.global_.efficiency)
+        figures.append(self.gallery.add("inclusive", self.inclusive, "Every event, before any cut."))
+        return Section("The spectrum", plots=[*figures, *self.local_p()])
+
+    def peak(self, excess: Resonance) -> Iterator[Plot]:
+        claimed = excess in self.result.excesses
+        number = (self.result.excesses if claimed else self.result.rejected).index(excess) + 1
+        if excess.spectrum and number <= _MOST_PEAKS[self.labels.style.plots]:
+            verdict = f"{excess.z:.1f}σ global" if claimed else "Fails a check"
+            selection, hidden = f"{selection_of(excess.efficiency)}, {verdict}", hidden_masses(self.result)
+            yield self.gallery.add(
+                f"{'excess' if claimed else 'rejected'}-{number}",
+                partial(plots.mass.selected_spectrum, excess.spectrum, selection, self.labels, hidden),
+                f"The excess at {mass_of(excess, self.labels)} and its fit. The lower panel is data minus "
+                "background, in units of the background's statistical error.",
+            )
+
+    def inclusive(self) -> Figure:
+        peaks = [excess.mass for excess in self.result.excesses]
+        events, hidden = stored.load_events(self.folder), hidden_masses(self.result)
+        return plots.mass.inclusive(events, self.result.windows, peaks, self.labels, hidden)
+
+    def local_p(self) -> Iterator[Plot]:
+        result, windows = self.result, self.result.windows
+        validation = {window.low: window.z for window in result.validation}
+        curves = {
+            "Search": [local_z(result, window) for window in windows],
+            "No cut": [window.inclusive_z for window in windows],
+            "Validation": [validation.get(window.low) for window in windows],
+        }
+        if all(z is None for curve in curves.values() for z in curve):
+            return
+        if is_first_release(result) or result.global_.z is None:
+            levels = {f"{z}σ local": float(z) for z in (3, 5)}
+        else:
+            levels = {f"{z}σ global": significance.local_level(windows, z) for z in (2, 3, 5)}
+        caption = "Each window is drawn at its centre."
         if len(windows) > 1 and windows[1].low < windows[0].high:
-            text += " The windows overlap, so neighbouring points share events."
+            caption += " The windows overlap, so neighbouring points share events."
         if not all(window.valid for window in windows):
-            text += " Hatched windows claim nothing."
-        return Section("The spectrum after each cut", text, plots)
+            caption += " The search claims nothing in the hatched ones."
+        draw = partial(plots.mass.local_p, windows, curves, levels, self.labels)
+        yield self.gallery.add("significance", draw, caption)
 
-    def selected(self, window: WindowResult, display: Display) -> Iterator[Section]:
-        excess, data, template = window.excess, display.selected_data, display.selected_template
-        if excess and data and template is not None:
-            cut = next(cut for cut in window.cuts if cut.efficiency == excess.efficiency)
-            expected = data.weights.sum() * cut.expected / cut.observed
-            narrowest = sorted(excess.features, key=lambda feature: feature.share)[:_MOST_FEATURES]
-            plots = [
-                self.gallery.add(
-                    f"{_key(window)}/selected-{data.names.index(feature.name) + 1}",
-                    window_plots.selected(feature.name, data, template, display.data.get("SR"), expected),
-                    f"{feature.name}: the central 68% lie from {feature.low:.4g} to {feature.high:.4g}, "
-                    f"where {percent(feature.share)} of the signal region does.",
-                )
-                for feature in narrowest
+    def excess(self, excess: Resonance) -> Section:
+        rows = [
+            Row([check.question, "passed" if check.passed else "failed", check.answer], _tone(check.passed))
+            for check in excess.checks
+        ]
+        checks = [Table(["Check", "Outcome", "Finding"], rows, labels=3)] if rows else []
+        if excess in self.result.rejected:
+            title = f"The rejected excess in {self.labels.range(excess.low, excess.high)}"
+            text = "It would count as an excess, but it fails a check and so claims nothing."
+            return Section(title, text, list(self.peak(excess)), checks)
+        window = next(window for window in self.result.windows if window.low == excess.low)
+        drawn = excess.efficiency is not None and (self.detailed or excess is self.result.excesses[0])
+        figures = list(self.plots_of(window).selected_features(excess.features)) if drawn else []
+        return Section(f"The excess at {mass_of(excess, self.labels)}", "", figures, checks)
+
+    def windows(self) -> Iterator[Section]:
+        yield Section("Windows", tables=[window_table(self.result, 2 * MOST_ROWS)])
+        if len(self.result.windows) > 2 * MOST_ROWS:
+            yield Section("Every window", tables=[window_table(self.result)], folded=True)
+        if silent := [window for window in self.result.windows if not window.valid]:
+            rows = [
+                Row([region(item.low, item.high), state(item), " ".join(item.problems)]) for item in silent
             ]
-            text = (
-                f"The events that pass the cut at ε = {percent(excess.efficiency)}, the narrowest feature "
-                "first. The other histograms are scaled to the expected background. The outer bins hold "
-                "the overflow."
-            )
-            yield Section(f"The selected events at {_where(window)}", text, plots)
+            table = Table([self.labels.header("Window"), "State", "Reason"], rows, labels=3)
+            yield Section("Why some windows claim nothing", tables=[table], folded=True)
 
-    def closure(self, corners: list[Plot]) -> Iterator[Section]:
-        if any(window.closure for window in self.result.windows):
-            figure = spectrum.closure(self.result.windows, self.xlabel)
-            text = (
-                "The AUC of fixed boosted trees between template and data; 0.5 is perfect. In the outer "
-                "bands, OB1 and OB2, the generator extrapolates. Contours enclose 50% and 90% of each sample."
+    def validation(self) -> Iterator[Section]:
+        rows = [
+            Row(
+                [region(window.low, window.high), validation_state(window), _validation_finding(window)],
+                _tone(window.valid),
             )
-            plots = [self.gallery.add("closure", figure, "Each band of each window."), *corners]
-            yield Section("Closure of the templates", text, plots)
+            for window in self.result.validation
+        ]
+        if rows:
+            text = "The same search, with the same settings, on events where no signal is expected."
+            table = Table([self.labels.header("Window"), "Verdict", "Finding"], rows, labels=3)
+            yield Section("The validation region", text, tables=[table], folded=len(rows) > 2 * MOST_ROWS)
+
+    def templates(self) -> Iterator[Section]:
+        windows, figures = self.result.windows, []
+        if any(window.closure for window in windows) and (len(windows) > 1 or self.detailed):
+            draw = partial(plots.spectrum.closure, windows, self.labels.axis())
+            figures.append(self.gallery.add("closure", draw, "Each band of each window."))
+        if self.leading:
+            figures += self.leading.corners(every_band=self.detailed)
+        if figures:
+            text = (
+                "Closure is the AUC of fixed boosted trees between template and data; 0.5 is perfect. It is "
+                "measured in the signal region (SR), the side-bands (SB) and the outer bands (OB)."
+            )
+            outer = _OUTER_BANDS.get(self.folder.values("summary")["region"], _LEARNT_OUTER_BANDS)
+            yield Section("Closure of the templates", text + outer, figures)
 
     def truth(self) -> Iterator[Section]:
         labelled = [window for window in self.result.windows if window.max_sic]
         curves = {
-            _where(window): [roc]
+            self.labels.range(window.low, window.high): [roc]
             for window in sorted(labelled, key=lambda window: -(window.signal_events or 0))[:_MOST_CURVES]
-            if (roc := stored.load_display(self.folder, window).roc)
+            if (roc := self.plots_of(window).display.roc)
         }
         if curves:
-            plots = list(performance_plots(self.gallery, curves))
-            yield Section("Against the truth", "From the labels, in the windows with most signal.", plots)
-
-    def other(self, window: WindowResult) -> Section:
-        display = stored.load_display(self.folder, window)
-        state = f"best z {fixed(_best_z(window))}" if window.valid else silence(window)
-        band = "SR" if "SR" in display.data else next(iter(display.data), "SR")
-        plots = [*self.background(window, display), *self.corner(window, display, band, _FEW_FEATURES)]
-        return Section(f"{_where(window)}: {state}", " ".join(window.problems), plots, folded=True)
-
-    def background(self, window: WindowResult, display: Display) -> Iterator[Plot]:
-        bands = self.folder.config.window(Band(window.low, window.high))
-        if display.pass_fractions and window.cuts:
-            cuts = [cut.efficiency for cut in window.cuts]
-            yield self.gallery.add(
-                f"{_key(window)}/pass-fraction",
-                window_plots.pass_fractions(display.pass_fractions, cuts, bands.sr, self.xlabel),
-                "The expectation is the line, fitted outside the shaded signal region."
-                if window.mass_fit
-                else "The expectation is the line. The last point is the idealised template, which sets it.",
+            figures = (
+                list(performance_plots(self.gallery, curves))
+                if self.detailed
+                else [_sic_plot(self.gallery, curves)]
             )
-        if window.mass_fit:
-            yield self.gallery.add(
-                f"{_key(window)}/mass-fit",
-                window_plots.mass_fit(window.mass_fit, self.events, bands, self.xlabel),
-                "The function that the template's masses are drawn from.",
+            yield Section("Against the truth", "From the labels, in the windows with most signal.", figures)
+
+    def details(self) -> Iterator[Section]:
+        windows, xlabel = self.result.windows, self.labels.axis()
+        figures = [
+            self.gallery.add(
+                f"spectrum-{cut:g}",
+                partial(plots.spectrum.cut_spectrum, windows, cut, xlabel),
+                f"The cut that keeps {percent(cut)} of the template, with the expectation's error.",
             )
+            for cut in efficiencies(self.result)
+        ]
+        if figures:
+            counted = [window for window in windows if window.cuts]
+            anchor = next((window for window in counted if window.low == self.result.global_.low), counted[0])
+            caption = (
+                f"Two bins per window; lines are ε times the count before the cut (black). {POISSON_NOTE}"
+            )
+            draw = partial(plots.spectrum.halves_spectrum, windows, anchor, xlabel)
+            figures.append(self.gallery.add("spectrum-paper", draw, caption))
+            yield Section("The spectrum after each cut", "A cross marks a cut that gives no z.", figures)
+        if leading := self.leading:
+            described = any(
+                excess.low == leading.window.low and excess.efficiency for excess in self.result.excesses
+            )
+            figures = [*leading.background(), *([] if described else leading.selected_features(()))]
+            yield Section(f"The leading window, {leading.where}", plots=figures)
 
-    def corner(self, window: WindowResult, display: Display, band: str, most: int) -> Iterator[Plot]:
-        data, template = display.data.get(band), display.template.get(band)
-        if data and template:
-            figure = corner(data, template, f"{band} of {_where(window)}", most)
-            caption = f"{band}: closure AUC {fixed(window.closure.get(band), 3)}."
-            if len(data.names) > most:
-                caption += f" The {most} features that differ most."
-            yield self.gallery.add(f"{_key(window)}/corner-{band}", figure, caption)
+    def further_windows(self) -> Iterator[Section]:
+        for window in self._most_telling():
+            own = self.plots_of(window)
+            figures = [*(own.background() if self.detailed else ()), *own.corners(every_band=False)]
+            outcome = f"z = {fixed(local_z(self.result, window))}" if window.valid else state(window)
+            if figures:
+                yield Section(f"{own.where}: {outcome}", " ".join(window.problems), figures, folded=True)
+
+    def _most_telling(self) -> Sequence[WindowResult]:
+        """The windows beside the leading one that get plots: those in trouble, then the most significant."""
+        wanted = ("not valid", "valid", "blinded") if self.detailed else ("not valid",)
+        others = [
+            window
+            for window in self.result.windows
+            if state(window) in wanted and window.low != self.result.global_.low
+        ]
+        others.sort(key=lambda window: (wanted.index(state(window)), -(local_z(self.result, window) or 0)))
+        return sorted(others[: _MOST_WINDOWS[self.labels.style.plots]], key=lambda window: window.low)
 
 
-def performance_plots(gallery: Gallery, curves: performance.Curves, suffix: str = "") -> Iterator[Plot]:
-    """The ROC and SIC curves, saved under names that end in ``suffix``."""
-    yield gallery.add(f"roc{suffix}", performance.rejection(curves), "ROC. The dotted line is a random cut.")
-    yield gallery.add(
-        f"sic{suffix}",
-        performance.sic(curves),
-        "SIC: the signal's efficiency over the root of the background's.",
+def _sic_plot(gallery: Gallery, curves: Curves, suffix: str = "") -> Plot:
+    caption = "SIC: the signal's efficiency over the root of the background's."
+    return gallery.add(f"sic{suffix}", partial(plots.performance.sic, curves), caption)
+
+
+def _tone(good: bool) -> Tone:
+    return "plain" if good else "warning"
+
+
+def _validation_finding(window: WindowResult) -> str:
+    numbers = (
+        f"{count(window.events)} events, closure {fixed(window.closure_auc, 3)}, z = {fixed(window.z)}, "
+        f"inclusive z = {fixed(window.inclusive_z)}."
     )
+    return " ".join([numbers, *window.problems] if window.status == "analysed" else window.problems)
 
 
-def _where(window: WindowResult) -> str:
-    return f"{region(window.low, window.high)} GeV"
-
-
-def _best_z(window: WindowResult) -> float | None:
-    return window.best.z if window.best else None
-
-
-def _key(window: WindowResult) -> str:
-    return str(Band(window.low, window.high))
-
-
-def _counts(result: ScanResult) -> Table:
+def _counts(result: ScanResult, labels: Labels) -> Table:
     rows = [
         Row(
             [
-                region(window.low, window.high) + ("" if window.valid else f" ({silence(window)})"),
+                region(window.low, window.high) + ("" if window.valid else f" ({state(window)})"),
                 percent(cut.efficiency),
                 count(cut.observed),
                 measured(cut.expected, cut.expected_error),
@@ -211,9 +299,9 @@ def _counts(result: ScanResult) -> Table:
                 fixed(cut.z_poisson),
                 fixed(cut.sic),
             ],
-            "plain" if window.valid else "warning",
+            _tone(window.valid),
         )
         for window in result.windows
         for cut in window.cuts
     ]
-    return Table(["SR [GeV]", "ε", "Observed", "Expected", "z", "z_poisson", "SIC"], rows)
+    return Table([labels.header("Window"), "ε", "Observed", "Expected", "z", "z_poisson", "SIC"], rows)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from curtains_hep.events import Arrays, Events
 from curtains_hep.models.contract.state import unnest
 from curtains_hep.results.display import Display, PassFractions, RocCurve
 from curtains_hep.results.scan import WindowResult
 from curtains_hep.runs.folder import RunFolder
+from curtains_hep.runs.plan import StoredPlan
+from curtains_hep.runs.previews import unpack_preview
 from curtains_hep.windows import Band
 
 __all__ = ["load_display", "load_events", "load_roc"]
@@ -18,9 +18,7 @@ _SAMPLES = ("OB1", "SB1", "SR", "SB2", "OB2", "selected")
 
 def load_events(folder: RunFolder) -> Events:
     """The analysed events. The features of blinded ones are NaN."""
-    return replace(
-        Events.from_arrays(folder.load("events").arrays), cutflow=folder.values("summary")["cutflow"]
-    )
+    return StoredPlan(folder).samples["events"]
 
 
 def load_display(folder: RunFolder, result: WindowResult) -> Display:
@@ -34,7 +32,7 @@ def load_display(folder: RunFolder, result: WindowResult) -> Display:
 
     def samples(kind: str) -> dict[str, Events]:
         parts = {name: unnest(f"{kind}/{name}", arrays) for name in _SAMPLES}
-        return {name: Events.from_arrays(part) for name, part in parts.items() if part}
+        return {name: unpack_preview(part) for name, part in parts.items() if part}
 
     data, template = samples("data"), samples("template")
     roc, fractions = unnest("roc", arrays), unnest("pass_fractions", arrays)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from io import StringIO
+
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -9,7 +11,7 @@ from rich.text import Text
 
 from curtains_hep.pages import content
 
-__all__ = ["print_summary"]
+__all__ = ["print_summary", "summary_text"]
 
 _ANY_WIDTH = 10_000
 _STYLES = {"plain": "", "notable": "bold", "warning": "yellow"}
@@ -32,6 +34,13 @@ def print_summary(summary: content.Summary, console: Console | None = None) -> N
         for sentence in sentences:
             # Text, unlike a string, is never read as markup. A log stays searchable without hard breaks.
             console.print(Text(sentence, style), soft_wrap=not console.is_terminal)
+
+
+def summary_text(summary: content.Summary) -> str:
+    """What :func:`print_summary` prints, without colours or line breaks inside a sentence."""
+    text = StringIO()
+    print_summary(summary, Console(file=text, force_terminal=False, force_jupyter=False))
+    return text.getvalue().rstrip()
 
 
 def _table(table: content.Table) -> Table:

@@ -1,125 +1,210 @@
-"""A scan's outcome in words, and its table."""
+"""A scan's outcome in words."""
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Sequence
+
 from curtains_hep.pages.caveats import blinding, injection
 from curtains_hep.pages.content import (
-    MISSING,
-    Row,
     Summary,
-    Table,
     Tone,
     count,
     fixed,
+    listed,
     measured,
     percent,
     plural,
+    position,
     region,
 )
-from curtains_hep.results.scan import ScanResult, WindowResult
+from curtains_hep.pages.labels import Labels
+from curtains_hep.pages.preparation import describe_preparation
+from curtains_hep.pages.windows import (
+    MOST_ROWS,
+    is_first_release,
+    leading_window,
+    runs_of,
+    validation_state,
+    window_table,
+)
+from curtains_hep.results.scan import Resonance, ScanResult, WindowResult
 
-__all__ = ["POISSON_NOTE", "efficiencies", "leading_window", "silence", "summarise"]
+__all__ = ["EVIDENCE", "POISSON_NOTE", "mass_of", "selection_of", "summarise"]
+
+EVIDENCE = 3.0
+"""The global significance from which a result is called an excess."""
 
 POISSON_NOTE = (
     "z_poisson is the paper's formula, (observed − expected)/√expected. "
     "It is not calibrated: do not quote it."
 )
 
-_EVIDENCE = 3.0
 _MOST_LISTED = 5
+_FIRST_RELEASE = (
+    "Release 0.1.0 made these numbers, and they are shown as it judged them. It can claim false excesses on "
+    "real data, and its z is validated up to 3σ and extrapolated beyond. Run the scan again in a new folder "
+    "before you quote it."
+)
 
 
 def summarise(result: ScanResult) -> Summary:
-    overall, leading = result.global_, leading_window(result)
-    silent = [window for window in result.windows if not window.valid]
-    tone: Tone
-    if leading is None or overall.z is None:
-        headline, tone = "No result: this scan claims nothing", "warning"
-        findings = ["No valid window has a cut that leaves enough events for a significance."]
-    else:
-        where = f"{region(leading.low, leading.high)} GeV"
-        if overall.z >= _EVIDENCE:
-            headline, tone = f"An excess at {where}: {overall.z:.1f}σ global", "notable"
-        else:
-            scope = f" in {len(result.windows) - len(silent)} of {len(result.windows)} windows"
-            headline, tone = f"No significant excess{scope if silent else ''}", "plain"
-        findings = [
-            f"The largest local significance is {fixed(overall.local_z)}σ, at {where} after the cut at "
-            f"ε = {percent(overall.efficiency or 0)}. Counting {plural(overall.trials, 'trial')} over "
-            f"windows and cuts, the global significance is {fixed(overall.z)}σ ({_p_value(overall.p or 0)})."
-        ]
-        if tone == "notable":
-            findings += _describe_excess(leading)
-    notes = [
-        "With the default models, z is validated by pseudo-experiments up to 3σ, and extrapolated beyond. "
-        "'curtains-hep calibrate' tests any other configuration."
+    """The verdict that opens a scan's page and ends its command."""
+    labels = Labels.of(result.config)
+    headline, tone = _headline(result, labels)
+    findings = [_describe(excess, labels) for excess in result.excesses]
+    if not result.excesses:
+        findings += _largest(result, labels)
+    findings += _coverage(result, labels) + _validation(result)
+    warnings = [
+        *([_FIRST_RELEASE] if is_first_release(result) else []),
+        *injection(result),
+        *blinding(result),
+        *_truth(result),
+        *(_rejection(excess, labels) for excess in result.rejected),
+        *_silent(result, labels),
     ]
-    return Summary(headline, tone, findings, _warnings(result, silent), notes, _table(result, leading))
+    notes = describe_preparation(result)
+    return Summary(headline, tone, findings, warnings, notes, window_table(result, MOST_ROWS))
 
 
-def leading_window(result: ScanResult) -> WindowResult | None:
-    """The window that the global significance names."""
-    return next((window for window in result.windows if window.low == result.global_.low), None)
+def mass_of(excess: Resonance, labels: Labels) -> str:
+    """An excess's fitted mass, with its unit."""
+    return labels.with_unit(position(excess.mass, excess.mass_error)[0])
 
 
-def efficiencies(result: ScanResult) -> list[float]:
-    """The cuts that any window has, loosest first."""
-    return sorted({cut.efficiency for window in result.windows for cut in window.cuts}, reverse=True)
+def selection_of(efficiency: float | None) -> str:
+    """The name of the cut with this efficiency."""
+    return "No cut" if efficiency is None else f"ε = {percent(efficiency)}"
 
 
-def silence(window: WindowResult) -> str:
-    """Why a window claims nothing, in a word or two."""
-    return "not valid" if window.status == "analysed" else window.status
+def _headline(result: ScanResult, labels: Labels) -> tuple[str, Tone]:
+    excesses, overall, leading = result.excesses, result.global_, leading_window(result)
+    if len(excesses) == 1:
+        return f"An excess at {mass_of(excesses[0], labels)}: {excesses[0].z:.1f}σ global", "notable"
+    if excesses:
+        masses = [
+            position(item.mass, item.mass_error)[0] for item in sorted(excesses, key=lambda item: item.mass)
+        ]
+        where = f", at {labels.with_unit(listed(masses))}" if len(masses) <= _MOST_LISTED else ""
+        return f"{len(excesses)} excesses{where}: up to {excesses[0].z:.1f}σ global", "notable"
+    if result.rejected:
+        return "No significant excess that passes the checks", "warning"
+    if leading is None or overall.z is None:
+        return "No result: this scan claims nothing", "warning"
+    if overall.z >= EVIDENCE:
+        return f"An excess at {labels.range(leading.low, leading.high)}: {overall.z:.1f}σ global", "notable"
+    valid = sum(window.valid for window in result.windows)
+    scope = f" in {valid} of {len(result.windows)} windows" if valid < len(result.windows) else ""
+    return f"No significant excess{scope}", "plain"
 
 
-def _p_value(p: float) -> str:
-    return f"p = {p:.2g}" if p > 1e-300 else "p < 1e-300"
+def _describe(excess: Resonance, labels: Labels) -> str:
+    mass, width = (
+        labels.with_unit(" ± ".join(position(*pair)))
+        for pair in ((excess.mass, excess.mass_error), (excess.width, excess.width_error))
+    )
+    cut = (
+        "without any cut"
+        if excess.efficiency is None
+        else f"after the cut at {selection_of(excess.efficiency)}"
+    )
+    sentences = [
+        f"At {mass}: {excess.z:.1f}σ global, and {excess.local_z:.1f}σ local in the window "
+        f"{labels.range(excess.low, excess.high)}.",
+        f"The peak is {width} wide and holds {measured(excess.events, excess.events_error)} events {cut}.",
+        f"It is carried by {listed(excess.features)}." if excess.features else "",
+        f"Its events: {excess.description.rstrip('.')}." if excess.description else "",
+    ]
+    return " ".join(filter(None, sentences))
 
 
-def _describe_excess(window: WindowResult) -> list[str]:
+def _rejection(excess: Resonance, labels: Labels) -> str:
+    reasons = " ".join(f"{check.question} {check.answer}" for check in excess.checks if not check.passed)
+    return (
+        f"The excess in {labels.range(excess.low, excess.high)} ({excess.local_z:.1f}σ local) claims "
+        f"nothing, because it fails a check. {reasons}"
+    )
+
+
+def _largest(result: ScanResult, labels: Labels) -> list[str]:
+    overall, leading = result.global_, leading_window(result)
+    if leading is None or overall.z is None:
+        return ["No valid window gives a significance."]
+    where = labels.range(leading.low, leading.high)
+    if is_first_release(result):
+        where += f" after the cut at {selection_of(overall.efficiency)}"
+    p = f"p = {overall.p:.2g}" if overall.p and overall.p > 1e-300 else "p < 1e-300"
+    others = " outside the rejected excesses" if result.rejected and overall.z < EVIDENCE else ""
+    largest = (
+        f"The largest local significance{others} is {fixed(overall.local_z)}σ, at {where}. Counting "
+        f"{plural(overall.trials, 'trial')}, the global significance is {fixed(overall.z)}σ ({p})."
+    )
+    claimed = overall.z >= EVIDENCE and not result.rejected
+    return [largest, *_counted_excess(leading)] if claimed else [largest]
+
+
+def _counted_excess(window: WindowResult) -> list[str]:
+    """What is known of an excess that has no fitted peak."""
     if (excess := window.excess) is None:
         return []
     cut = next(cut for cut in window.cuts if cut.efficiency == excess.efficiency)
     size = (
-        f"That cut keeps {count(cut.observed)} events where {measured(cut.expected, cut.expected_error)} "
-        f"are expected, an excess of {measured(excess.events, excess.events_error)}."
+        f"The cut at {selection_of(cut.efficiency)} keeps {count(cut.observed)} events where "
+        f"{measured(cut.expected, cut.expected_error)} are expected, an excess of "
+        f"{measured(excess.events, excess.events_error)}."
     )
     return [size, f"The selected events: {excess.description}."]
 
 
-def _warnings(result: ScanResult, silent: list[WindowResult]) -> list[str]:
-    warnings = injection(result) + blinding(result)
-    if result.config.get("classifier") == "supervised":
-        warnings.append(
-            "The classifier was trained on truth labels, so this is an upper bound and no search."
-        )
-    for window in silent[:_MOST_LISTED]:
-        state = "failed" if window.status == "failed" else f"is {silence(window)}"
-        reasons = " ".join(window.problems)
-        warnings.append(
-            f"{region(window.low, window.high)} GeV {state} and claims nothing. {reasons}".strip()
-        )
-    if len(silent) > _MOST_LISTED:
-        warnings.append(
-            f"Nothing is claimed in {plural(len(silent) - _MOST_LISTED, 'more window')}; see the table."
-        )
-    return warnings
+def _coverage(result: ScanResult, labels: Labels) -> list[str]:
+    ranges = result.covered or _joined([window for window in result.windows if window.valid])
+    if not ranges:
+        return []
+    where = labels.with_unit(listed(region(*edges) for edges in ranges))
+    return [f"The search covers {where} in {labels.variable}, and says nothing of other values."]
 
 
-def _table(result: ScanResult, leading: WindowResult | None) -> Table:
-    cuts = efficiencies(result)
-    rows = []
-    for window in result.windows:
-        cells = [region(window.low, window.high), count(window.events), fixed(window.closure_auc, 3)]
-        if window.valid:
-            z = {cut.efficiency: cut.z for cut in window.cuts}
-            rows.append(
-                Row(cells + [fixed(z.get(cut)) for cut in cuts], "notable" if window is leading else "plain")
-            )
-        else:
-            rows.append(Row(cells, "warning", f"{silence(window)}: claims nothing"))
-    headers = ["SR [GeV]", "Events", "Closure", *([f"z at {percent(cut)}" for cut in cuts] or ["z"])]
-    caption = (
-        f"Local z after each cut; {MISSING} where it leaves too few events. A closure AUC of 0.5 is perfect."
-    )
-    return Table(headers, rows, caption)
+def _joined(windows: Sequence[WindowResult]) -> list[tuple[float, float]]:
+    ranges: list[tuple[float, float]] = []
+    for window in windows:
+        low = ranges.pop()[0] if ranges and window.low <= ranges[-1][1] else window.low
+        ranges.append((low, window.high))
+    return ranges
+
+
+def _validation(result: ScanResult) -> list[str]:
+    if not result.validation:
+        return []
+    verdicts = Counter(map(validation_state, result.validation))
+    untested = f", and {verdicts['not tested']} could not be tested" if verdicts["not tested"] else ""
+    return [
+        f"Validation region: {verdicts['passes']} of {plural(len(result.validation), 'window')} passed, "
+        f"{verdicts['fails']} failed{untested}."
+    ]
+
+
+def _truth(result: ScanResult) -> list[str]:
+    # The first release stored no needs, and had one such classifier.
+    named = is_first_release(result) and result.config.get("classifier") == "supervised"
+    if named or "truth" in getattr(result, "classifier_needs", ()):
+        return ["The classifier was trained on truth labels, so this is an upper bound and no search."]
+    return []
+
+
+def _silent(result: ScanResult, labels: Labels) -> list[str]:
+    """The windows that claim nothing. Of very many, those in trouble come before the merely thin."""
+    order = ["failed", "not valid", "blinded", "skipped"]
+    runs = [(state, run) for state, run in runs_of(result.windows) if state != "valid"]
+    runs.sort(key=lambda item: order.index(item[0]))
+    sentences = []
+    for state, run in runs[:_MOST_LISTED]:
+        where, several = labels.range(run[0].low, run[-1].high), len(run) > 1
+        verb = "failed" if state == "failed" else f"{'are' if several else 'is'} {state}"
+        subject = f"{len(run)} windows at {where}" if several else where
+        reasons = " ".join(run[0].problems)
+        reasons = f"The first: {reasons}" if len({window.problems for window in run}) > 1 else reasons
+        sentences.append(f"{subject} {verb} and claim{'' if several else 's'} nothing. {reasons}".strip())
+    if others := sum(len(run) for _, run in runs[_MOST_LISTED:]):
+        sentences.append(f"Nothing is claimed in {plural(others, 'more window')}; the page says why.")
+    return sentences

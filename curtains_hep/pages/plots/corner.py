@@ -7,14 +7,15 @@ from itertools import combinations_with_replacement
 import numpy as np
 from contourpy import contour_generator
 from matplotlib.axes import Axes
+from matplotlib.cbook import is_math_text
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy.ndimage import gaussian_filter
 
 from curtains_hep.events import Array, Events
-from curtains_hep.pages.canvas import BLUE
-from curtains_hep.pages.labels import literal
+from curtains_hep.pages.canvas import BLUE, StyledFigure
+from curtains_hep.pages.labels import Labels
 from curtains_hep.pages.plots.binning import feature_edges
 
 __all__ = ["corner"]
@@ -25,7 +26,7 @@ _CELL = 0.94
 """A cell's side, where neighbouring cells start 1 apart."""
 
 
-def corner(data: Events, template: Events, title: str, most: int) -> Figure:
+def corner(data: Events, template: Events, title: str, most: int, labels: Labels) -> Figure:
     """Marginals on the diagonal, and below it the contours that enclose 50% and 90% of each sample.
 
     Of more than ``most`` features it shows those whose marginals differ most.
@@ -39,7 +40,7 @@ def corner(data: Events, template: Events, title: str, most: int) -> Figure:
     size = len(names)
 
     inches = max(4.6, 0.8 * size + 0.6)
-    figure = Figure((inches, inches))
+    figure = StyledFigure((inches, inches))
     axes = figure.add_axes((0.58 / inches, 0.5 / inches, 1 - 0.66 / inches, 1 - 0.8 / inches))
     axes.set(xlim=(0, size), ylim=(0, size), title=title)
     axes.set_axis_off()
@@ -57,9 +58,9 @@ def corner(data: Events, template: Events, title: str, most: int) -> Figure:
         for sample_curves, sample_lines in zip(curves, lines, strict=True):
             sample_curves += [origin + _CELL * line for line in sample_lines]
     for index, name in enumerate(names):
-        frames += _label(axes, name, edges[name], index, vertical=False)
+        frames += _label(axes, labels.axis(name), edges[name], index, vertical=False)
         if index:
-            frames += _label(axes, name, edges[name], size - 1 - index, vertical=True)
+            frames += _label(axes, labels.axis(name), edges[name], size - 1 - index, vertical=True)
 
     axes.add_collection(LineCollection(frames, color="black", linewidth=0.6, clip_on=False))
     axes.add_collection(LineCollection(curves[0], color=BLUE, alpha=0.55, linewidth=2.2, label="Template"))
@@ -92,7 +93,8 @@ def _steps(heights: Array) -> Array:
 
 def _contours(counts: Array) -> list[Array]:
     """The contours of a smoothed ``(y, x)`` histogram in the unit square."""
-    smooth = np.pad(gaussian_filter(counts, 0.8), 1)
+    # Negative weights can leave a cell below zero, which no contour can enclose.
+    smooth = np.pad(gaussian_filter(counts, 0.8).clip(0), 1)
     x, y = (np.clip((np.arange(bins + 2) - 0.5) / bins, 0, 1) for bins in counts.shape[::-1])
     ranked = np.sort(smooth, axis=None)[::-1]
     levels = np.interp(_ENCLOSED, np.cumsum(ranked), ranked)
@@ -100,7 +102,7 @@ def _contours(counts: Array) -> list[Array]:
     return [np.asarray(line) for level in levels for line in tracer.lines(level)]
 
 
-def _label(axes: Axes, name: str, edges: Array, start: int, vertical: bool) -> list[Array]:
+def _label(axes: Axes, label: str, edges: Array, start: int, vertical: bool) -> list[Array]:
     """Write one feature's name and numbers along the bottom or the left. Returns its tick marks."""
 
     def point(along: float, across: float) -> tuple[float, float]:
@@ -124,7 +126,6 @@ def _label(axes: Axes, name: str, edges: Array, start: int, vertical: bool) -> l
         if 0.04 < place < 0.96:
             write(f"{value:zg}", place, 3, 7.5)
             marks.append(np.array([point(start + _CELL * place, depth) for depth in (0, 0.05)]))
-    label = literal(name)
     # A long name shrinks to the width of its cell.
-    write(label, 0.5, 16, 9 if label != name else min(9, 105 / len(label)))
+    write(label, 0.5, 16, 9 if is_math_text(label) else min(9, 105 / len(label)))
     return marks

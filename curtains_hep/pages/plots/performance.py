@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from curtains_hep.events import Array
-from curtains_hep.pages.canvas import GREY, colour, literal, panels
+from curtains_hep.pages.canvas import GREY, add_headroom, colour, literal, log_x_axis, panels
 from curtains_hep.results.display import RocCurve
 
 __all__ = ["draw_band", "legend_above", "rejection", "sic"]
@@ -31,6 +31,7 @@ def rejection(curves: Curves) -> Figure:
     chance = np.geomspace(1 / axes.get_ylim()[1], 1, _POINTS)
     axes.plot(chance, 1 / chance, color=GREY, linestyle=":", linewidth=1)
     axes.set(xlim=(0, 1), ylim=(1, 1.5 / chance[0]), yscale="log", ylabel="Background rejection")
+    axes.yaxis.minorticks_off()
     legend_above(axes)
     return figure
 
@@ -42,7 +43,8 @@ def sic(curves: Curves) -> Figure:
         background, signal = _signal_efficiencies(repeats)
         draw_band(axes, 1 / background, signal / np.sqrt(background), index, label)
     axes.axhline(1, color=GREY, linestyle=":", linewidth=1)
-    axes.set(xscale="log", xlim=(1, None), ylim=(0, None), ylabel="Significance improvement")
+    axes.set(xlim=(1, axes.dataLim.x1), ylim=(0, None), ylabel="Significance improvement")
+    log_x_axis(axes)
     legend_above(axes)
     return figure
 
@@ -58,13 +60,8 @@ def legend_above(axes: Axes) -> None:
     figure, labels = axes.get_figure(root=True), axes.get_legend_handles_labels()[1]
     assert figure is not None
     columns = 2 if max(map(len, labels), default=0) < 27 else 1
-    old = figure.get_figheight()
-    new = old + 0.19 * ceil(len(labels) / columns) - 0.1
-    figure.set_figheight(new)
-    figure.subplots_adjust(
-        bottom=figure.subplotpars.bottom * old / new, top=figure.subplotpars.top * old / new
-    )
-    figure.legend(loc="upper left", bbox_to_anchor=(0.12, 1), ncols=columns, columnspacing=1)
+    add_headroom(figure, 0.19 * ceil(len(labels) / columns) - 0.1)
+    axes.legend(loc="lower left", bbox_to_anchor=(-0.02, 1), ncols=columns, columnspacing=1, borderaxespad=0)
 
 
 def _drawn(curves: Curves) -> list[tuple[int, str, Sequence[RocCurve]]]:

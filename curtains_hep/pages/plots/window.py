@@ -11,11 +11,12 @@ from matplotlib.figure import Figure
 
 from curtains_hep.events import Array, Events
 from curtains_hep.pages.canvas import BLUE, GREY, POINTS, RED, panels
-from curtains_hep.pages.content import percent, region
-from curtains_hep.pages.labels import literal
-from curtains_hep.pages.plots.binning import feature_edges
+from curtains_hep.pages.content import percent
+from curtains_hep.pages.labels import Labels
+from curtains_hep.pages.plots.binning import feature_edges, histogram
 from curtains_hep.results.display import PassFractions
 from curtains_hep.results.scan import MassFit
+from curtains_hep.stats.massfit import dijet_density
 from curtains_hep.windows import Band, Window
 
 __all__ = ["mass_fit", "pass_fractions", "selected"]
@@ -23,10 +24,14 @@ __all__ = ["mass_fit", "pass_fractions", "selected"]
 _BINS_PER_BAND = 10
 
 
-def pass_fractions(fractions: PassFractions, efficiencies: Sequence[float], sr: Band, xlabel: str) -> Figure:
+def pass_fractions(
+    fractions: PassFractions, efficiencies: Sequence[float], sr: Band, labels: Labels
+) -> Figure:
     """The fraction that passes each cut against the mass, with the background that was fitted to it."""
     height = max(0.8, 3.2 / len(efficiencies))
-    figure, axes = panels(xlabel, f"Pass fraction, {_name(sr)}", [height] * len(efficiencies))
+    figure, axes = panels(
+        labels.axis(), f"Pass fraction, {labels.range(sr.low, sr.high)}", [height] * len(efficiencies)
+    )
     centres = (fractions.edges[1:] + fractions.edges[:-1]) / 2
     filled = fractions.total > 0
     inside = sr.contains(centres)
@@ -45,21 +50,18 @@ def pass_fractions(fractions: PassFractions, efficiencies: Sequence[float], sr: 
     return figure
 
 
-def mass_fit(fit: MassFit, events: Events, window: Window, xlabel: str) -> Figure:
+def mass_fit(fit: MassFit, events: Events, window: Window, labels: Labels) -> Figure:
     """The spectrum across the side-bands and the SR, with the function fitted to the side-bands."""
-    figure, (top, bottom) = panels(xlabel, f"Mass fit, {_name(window.sr)}", (2.3, 0.9))
+    title = f"Mass fit, {labels.range(window.sr.low, window.sr.high)}"
+    figure, (top, bottom) = panels(labels.axis(), title, (2.3, 0.9))
     bands = (window.sb1, window.sr, window.sb2)
     edges = np.unique([np.linspace(band.low, band.high, _BINS_PER_BAND + 1) for band in bands])
     centres, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
-    rows = Band(edges[0], edges[-1]).contains(events.mass)
-    density, error = (
-        values / widths for values in _histogram(events.mass[rows], events.weights[rows], edges)
-    )
-    z = centres / fit.sqrt_s
-    fitted = fit.p1 * (1 - z) ** fit.p2 * z**fit.p3
+    density, error = (values / widths for values in histogram(events.mass, events.weights, edges))
+    fitted = dijet_density(fit, centres)
     top.plot(centres, fitted, color=BLUE, label="Fit to the side-bands")
     top.errorbar(centres, density, error, label="Data", **POINTS)
-    top.set(xlim=edges[[0, -1]], ylim=(0, None), ylabel="Events / GeV")
+    top.set(xlim=edges[[0, -1]], ylim=(0, None), ylabel=f"Events / {labels.unit or 'unit'}")
     top.legend(loc="upper right")
     bottom.axhline(1, color=BLUE)
     bottom.errorbar(centres, density / fitted, error / fitted, **POINTS)
@@ -69,9 +71,11 @@ def mass_fit(fit: MassFit, events: Events, window: Window, xlabel: str) -> Figur
     return figure
 
 
-def selected(name: str, data: Events, template: Events, before: Events | None, expected: float) -> Figure:
+def selected(
+    name: str, data: Events, template: Events, before: Events | None, expected: float, labels: Labels
+) -> Figure:
     """One feature of the events that pass a cut. The template is scaled to ``expected`` events."""
-    figure, (axes,) = panels(literal(name), "", (2.2,))
+    figure, (axes,) = panels(labels.axis(name), "", (2.6,))
     edges = feature_edges([sample.feature(name) for sample in (data, before) if sample], 30)
     backdrops = (
         (template, {"color": BLUE, "fill": True, "alpha": 0.45, "label": "Template"}),
@@ -79,9 +83,9 @@ def selected(name: str, data: Events, template: Events, before: Events | None, e
     )
     for sample, style in backdrops:
         if sample:
-            counts, _ = _histogram(sample.feature(name), sample.weights, edges)
+            counts, _ = _with_overflow(sample.feature(name), sample.weights, edges)
             axes.stairs(counts * expected / sample.weights.sum(), edges, **style)
-    counts, error = _histogram(data.feature(name), data.weights, edges)
+    counts, error = _with_overflow(data.feature(name), data.weights, edges)
     filled = counts != 0
     axes.errorbar((edges[1:] + edges[:-1])[filled] / 2, counts[filled], error[filled], label="Data", **POINTS)
     axes.set(xlim=edges[[0, -1]], ylim=(0, 1.2 * axes.get_ylim()[1]), ylabel="Events")
@@ -89,16 +93,10 @@ def selected(name: str, data: Events, template: Events, before: Events | None, e
     return figure
 
 
-def _histogram(values: Array, weights: Array, edges: Array) -> tuple[Array, Array]:
+def _with_overflow(values: Array, weights: Array, edges: Array) -> tuple[Array, Array]:
     """Sums of weights and their errors, with the overflow in the outer bins."""
-    clipped = np.clip(values.astype(float), edges[0], edges[-1])
-    counts, variances = (np.histogram(clipped, edges, weights=weights**power)[0] for power in (1, 2))
-    return counts, np.sqrt(np.abs(variances))
+    return histogram(np.clip(values.astype(float), edges[0], edges[-1]), weights, edges)
 
 
 def _shade(axes: Axes, sr: Band) -> None:
     axes.axvspan(sr.low, sr.high, color="0.92", zorder=0)
-
-
-def _name(sr: Band) -> str:
-    return f"{region(sr.low, sr.high)} GeV"

@@ -1,0 +1,1 @@
+"""Writes tables of numbers in the formats of spreadsheets, papers and HEPData."""

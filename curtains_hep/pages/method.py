@@ -1,0 +1,76 @@
+"""What a run read and which method it ran, in words that a paper can take over."""
+
+from __future__ import annotations
+
+from curtains_hep.pages.content import Row, Section, Table, listed
+from curtains_hep.runs.manifest import Manifest
+
+__all__ = ["inputs_section", "method_paragraphs"]
+
+_CURTAINS = "arXiv:2203.09470"
+_MOST_FILES = 20
+_ROLES = {"events": "Data", "signal": "Signal", "background": "Extra background", "samples": "Extra samples"}
+_NOT_F4F = "By default, curtains-f4f is a polynomial flow, and not the published Flows for Flows."
+
+
+def method_paragraphs(manifest: Manifest) -> list[str]:
+    """The method, and then what to cite. Both come from what the run stored, so no plugin is imported."""
+    config, release = manifest.config, manifest.versions["curtains-hep"]
+    sentences = [
+        f"These results were made with curtains-hep {release}, preset {config.preset}, seed {config.seed}.",
+        f"It searches in {config.input.mass}, with the features {listed(config.features)}.",
+        "In each window, a generator makes a template of the background, and a classifier is trained to tell "
+        f"the data from it. With {config.folds} folds, no event is scored by a model that trained on it.",
+        *_models(manifest),
+        _test(manifest),
+    ]
+    references = [
+        _CURTAINS,
+        *(item for model in getattr(manifest, "models", {}).values() for item in model.references),
+    ]
+    # A model may cite the same paper by its title.
+    references = references[1:] if any(_CURTAINS in item for item in references[1:]) else references
+    return [
+        " ".join(sentences),
+        f"Please cite curtains-hep {release}; {'; '.join(dict.fromkeys(references))}.",
+    ]
+
+
+def inputs_section(manifest: Manifest) -> Section:
+    """Each sample with its files, and the checksums of what was read from them."""
+    sources, rows = manifest.sources, []
+    for role, files in sources.files.items():
+        more = [f"and {len(files) - _MOST_FILES:,} more, listed in run.json"] * (len(files) > _MOST_FILES)
+        rows.append(Row([_ROLES.get(role, role), "\n".join([*files[:_MOST_FILES], *more])]))
+    if sources.simulated:
+        arguments = ", ".join(f"{name} = {value}" for name, value in sources.simulated.items())
+        rows.append(Row(["Data", f"The built-in simulator, with {arguments}"]))
+    if sources.in_memory:
+        rows.append(Row(["From Python", "Events in memory"]))
+    sums = "; ".join(f"{role} {digest[:12]}" for role, digest in manifest.checksums.items())
+    caption = f"Checksums of the events as they were read: {sums}." if sums else ""
+    if not rows:
+        return Section("Inputs", "This run read no file.")
+    return Section("Inputs", tables=[Table(["Sample", "Source"], rows, caption, labels=2)])
+
+
+def _models(manifest: Manifest) -> list[str]:
+    if getattr(manifest, "models", {}):
+        return [
+            f"The {model.kind} is {name}. {model.method}".strip()
+            for name, model in getattr(manifest, "models", {}).items()
+        ]
+    # Release 0.1.0 stored only the names.
+    names = list(manifest.options) or [manifest.config.generator, manifest.config.classifier]
+    return [f"The models are {listed(names)}.", *([_NOT_F4F] if "curtains-f4f" in names else [])]
+
+
+def _test(manifest: Manifest) -> str:
+    if getattr(manifest, "outdated", False):
+        return "The events that pass each cut on the score are counted against a fit to the side-bands."
+    return (
+        "The features are first replaced by their ranks, and treated so that they do not reveal the mass. "
+        "The events are weighted by their scores and tested against a smooth fit outside the window. "
+        "A bump hunt without any cut runs beside the search, and a global significance counts both in every "
+        "window."
+    )
