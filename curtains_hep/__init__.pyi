@@ -1,5 +1,5 @@
 from .api import calibrate, compare, demo, limits, report, resume, scan, submit
-from .clusters.condor.detach import Submission
+from .clusters.batch import Submission
 from .config import Config, Options, load_config
 from .errors import ConfigError, CurtainsError, InputError, PluginError, RunError
 from .events import Events, Template

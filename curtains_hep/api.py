@@ -1,27 +1,28 @@
-"""The Python twins of the verbs that run a study."""
+"""The Python functions that run a study. Each does what the command's verb of the same name does."""
 
 from __future__ import annotations
 
-from contextlib import ExitStack
+import shutil
+from collections.abc import Callable, Mapping
 from functools import partial
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, get_args
+from numbers import Integral
+from tempfile import mkdtemp
+from typing import TYPE_CHECKING, Any
 
-from curtains_hep.clusters.condor.detach import Submission
-from curtains_hep.clusters.condor.folder import GridFolder
+from curtains_hep.clusters.batch import Submission
 from curtains_hep.config import Config, load_config
 from curtains_hep.config.loading import ConfigSource
-from curtains_hep.errors import ConfigError, InputError, RunError, suggest
-from curtains_hep.models import registry
-from curtains_hep.results.base import Result
-from curtains_hep.results.scan import ScanResult
+from curtains_hep.errors import ConfigError, InputError, suggest
 from curtains_hep.runs.folder import PathName, RunFolder, claim
 from curtains_hep.runs.manifest import Kind
 from curtains_hep.runs.progress import say
-from curtains_hep.studies.driver import open_run, reopen_run
+from curtains_hep.studies.driver import IncompleteRun
+from curtains_hep.studies.finished import FinishedRun
 from curtains_hep.studies.inputs import Given, UnreadInputs
 from curtains_hep.studies.kinds import STUDIES
+from curtains_hep.studies.loaded import load
 from curtains_hep.studies.placement import Placement
+from curtains_hep.studies.planning import Order, open_run, rehearse, reopen_run
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -31,9 +32,22 @@ if TYPE_CHECKING:
     from curtains_hep.results.calibrate import CalibrateResult
     from curtains_hep.results.compare import CompareResult
     from curtains_hep.results.limits import LimitsResult
+    from curtains_hep.results.scan import ScanResult
 
-__all__ = ["calibrate", "compare", "demo", "limits", "report", "resume", "run_study", "scan", "submit"]
+__all__ = [
+    "calibrate",
+    "compare",
+    "demo",
+    "finish",
+    "limits",
+    "report",
+    "resume",
+    "run_study",
+    "scan",
+    "submit",
+]
 
+# A signal that no plain bump hunt would claim, in a sample that takes seconds.
 _DEMO = {"background": 200_000, "signal": 600}
 
 
@@ -42,62 +56,101 @@ def scan(
     config: ConfigSource = None,
     *,
     out: PathName | None = None,
-    signal: Given = None,
+    signal: Given | Mapping[str, Given] = None,
     background: Given = None,
+    samples: Mapping[str, Given] | None = None,
+    validation: Given = None,
     client: Client | str | None = None,
     workers: int | None = None,
+    unblind: bool = False,
+    redo: bool = False,
     plan_only: bool = False,
     **overrides: Any,
 ) -> ScanResult:
     """Search the events for a resonance, window by window.
 
     Args:
-        events: :class:`Events`, a file or a list of files.
+        events: :class:`Events`, a DataFrame, an awkward array, a file or a list of files.
         config: a :class:`Config`, a mapping or a YAML file.
-        out: the run folder. The same call again continues it. Without one, only the result is kept.
-        signal: the sample that ``inject`` draws from, in place of the labelled rows.
+        out: the run folder. The same call again continues it. Without one, no page is written, and the
+            run's files last as long as its result.
+        signal: the sample that ``inject`` draws from, in place of the labelled rows, or several by name.
         background: the extra sample for ``idealised-over``.
-        client: a Dask client or a scheduler's address. By default a local cluster starts by itself.
-        workers: the size of that local cluster. By default, one worker for each usable core.
-        plan_only: stop once the inputs are read and the masses fitted, and return ``None``.
+        samples: the extra samples that a model asks for, by name.
+        validation: ready events of a validation region, in place of those that ``input.validation`` selects.
+        client: a Dask client or a scheduler's address. By default the run uses this machine.
+        workers: how many processes compute here. By default, as many as the cores, the memory and the
+            tasks allow. With 0, all runs in this process, where debuggers and profilers work.
+        unblind: open the ranges that the run in ``out`` hides. This cannot be undone.
+        redo: compute again the steps in ``out`` that an edited plugin or an earlier release has made.
+        plan_only: stop once the inputs are read and checked, and return ``None``.
         overrides: settings over those of ``config``, such as ``inject=1000``.
 
     Raises:
+        CurtainsError: for a bad setting, input or folder, which its text names.
         IncompleteRun: if a step failed. Its ``result`` holds the other windows.
+
+    Example:
+        >>> from curtains_hep import simulate
+        >>> result = scan(simulate(20_000, 300, seed=1), windows="3400:3600:200", workers=0)
+        >>> result.global_.z > 5, result.global_.low, result.global_.high
+        (True, 3400.0, 3600.0)
     """
-    samples, where = UnreadInputs(events, signal, background), Placement(workers, client)
-    return run_study("scan", samples, load_config(config, **overrides), out, where, plan_only=plan_only)
+    inputs = UnreadInputs(events, signal, background)  # TEMP
+    order = Order("scan", inputs, load_config(config, **overrides), unblind, redo)
+    return run_study(order, out, Placement(workers, client), plan_only=plan_only)
 
 
 def compare(events: Given, config: ConfigSource = None, **arguments: Any) -> CompareResult:
     """Rank generators and classifiers over injections and seeds.
 
-    It takes the arguments of :func:`scan`, and the keys of the ``compare`` section, such as ``generators``.
+    Args:
+        events: as for :func:`scan`.
+        config: as for :func:`scan`.
+        arguments: those of :func:`scan`, and the keys of the ``compare`` section, such as ``generators``.
     """
-    return _study("compare", events, config, **arguments)
+    return _run("compare", events, config, arguments)
 
 
-def calibrate(events: Given = None, config: ConfigSource = None, **arguments: Any) -> CalibrateResult:
-    """Test the significances on background-only pseudo-experiments; without ``events``, simulated ones.
+def calibrate(sample: Given = None, /, config: ConfigSource = None, **arguments: Any) -> CalibrateResult:
+    """Test the significances on background-only pseudo-experiments.
 
-    It takes the arguments of :func:`scan`, and the keys of the ``calibrate`` section, such as ``mode``.
+    Args:
+        sample: the events that they are made from. By default they are simulated.
+        config: as for :func:`scan`.
+        arguments: those of :func:`scan`, and the keys of the ``calibrate`` section, such as ``mode``.
+            ``events`` is that section's key if it is a number, and else another name for ``sample``.
     """
-    return _study("calibrate", events, config, **arguments)
+    if sample is None and not isinstance(arguments.get("events"), Integral | float):
+        sample = arguments.pop("events", None)
+    return _run("calibrate", sample, config, arguments)
 
 
 def limits(events: Given, config: ConfigSource = None, **arguments: Any) -> LimitsResult:
-    """Set 95% CLs limits on the ``signal`` sample.
+    """Set 95% CLs limits on each ``signal`` sample.
 
-    It takes the arguments of :func:`scan`, and the keys of the ``limits`` section, such as ``strengths``.
+    Args:
+        events: as for :func:`scan`.
+        config: as for :func:`scan`.
+        arguments: those of :func:`scan`, and the keys of the ``limits`` section, such as ``luminosity``.
     """
-    return _study("limits", events, config, **arguments)
+    return _run("limits", events, config, arguments)
 
 
-def demo(out: PathName | None = None, *, workers: int | None = None, **overrides: Any) -> ScanResult:
-    """Scan 200,000 simulated events that hide a signal at 3.5 TeV. It needs no file and no network."""
+def demo(
+    out: PathName | None = None, *, workers: int | None = None, redo: bool = False, **overrides: Any
+) -> ScanResult:
+    """Scan 200,000 simulated events that hide a signal at 3.5 TeV. It needs no file and no network.
+
+    Args:
+        out: the run folder.
+        workers: as for :func:`scan`.
+        redo: as for :func:`scan`.
+        overrides: settings, such as ``seed=1``.
+    """
     config = load_config(None, **overrides)
-    samples = UnreadInputs(simulated=_DEMO | {"seed": config.seed})
-    return run_study("scan", samples, config, out, Placement(workers))
+    inputs = UnreadInputs(simulated=_DEMO | {"seed": config.seed})
+    return run_study(Order("scan", inputs, config, redo=redo), out, Placement(workers))
 
 
 def submit(
@@ -106,8 +159,6 @@ def submit(
     *,
     out: PathName,
     kind: Kind = "scan",
-    signal: Given = None,
-    background: Given = None,
     grid: bool | None = None,
     site: PathName | None = None,
     workers: int | None = None,
@@ -115,32 +166,38 @@ def submit(
     wait: bool = False,
     dry_run: bool = False,
     scheduler: Client | str | None = None,
-    **overrides: Any,
+    **arguments: Any,
 ) -> Any:
     """Run a study on HTCondor or, given ``scheduler``, on a Dask cluster that you already have.
 
     Args:
+        events: as for :func:`scan`.
+        config: as for :func:`scan`.
+        out: the run folder.
         kind: ``scan``, ``compare``, ``calibrate`` or ``limits``.
+        grid: whether to use HTCondor. By default it is used unless there is a ``scheduler``.
         site: the name of a shipped profile, or a file. By default ``generic``.
         workers: the most worker jobs at one time.
-        gpus: the GPUs that each asks for, 1 or 0.
+        gpus: the GPUs that each asks for, 1 or 0. By default one if the models train networks.
         wait: stay until the run has ended. With ``scheduler``, it always does.
-        dry_run: check the settings and the inputs, and submit nothing.
+        dry_run: make every check, and submit and write nothing.
+        scheduler: a Dask client or a scheduler's address.
+        arguments: the samples and settings that the study's own function takes.
 
     Returns:
         The study's result if it waited, the submit description for a dry run, and else a :class:`Submission`.
     """
-    if kind not in get_args(Kind):
-        raise ConfigError(f"Unknown kind {kind!r}. {suggest(kind, get_args(Kind))}")
+    if kind not in STUDIES:
+        raise ConfigError(f"Unknown kind {kind!r}. {suggest(kind, STUDIES)}")
     where = Placement(workers, scheduler, scheduler is None if grid is None else grid, site, gpus, wait)
-    samples = UnreadInputs(events, signal, background)
-    return run_study(kind, samples, _configure(kind, config, overrides), out, where, dry_run=dry_run)
+    return run_study(_order(kind, events, config, arguments), out, where, dry_run=dry_run)
 
 
 def resume(
     folder: PathName,
     *,
     device: str | None = None,
+    redo: bool = False,
     client: Client | str | None = None,
     grid: bool = False,
     site: PathName | None = None,
@@ -148,75 +205,97 @@ def resume(
     gpus: int | None = None,
     wait: bool = False,
 ) -> Any:
-    """Finish a run from its folder: on this machine, on ``client``, or on the grid as :func:`submit` would.
+    """Finish a run from its folder. No finished step is redone, and each that failed is tried again.
 
-    No finished step is redone, and each that failed is tried again.
+    Args:
+        folder: the run folder.
+        device: ``auto``, ``cpu`` or ``cuda``. By default, the run's own.
+        redo: as for :func:`scan`.
+        client: as for :func:`scan`.
+        grid: go on with HTCondor. By default the run goes on here, wherever it began.
+        site: as for :func:`submit`. By default, the one that the run last used.
+        workers: the number of processes here, or of jobs on the grid.
+        gpus: as for :func:`submit`.
+        wait: as for :func:`submit`.
+
+    Returns:
+        The study's result, or a :class:`Submission` if it goes on without the caller.
     """
     run = RunFolder(folder)
     where = Placement(workers, client, grid, site, gpus, wait)
-    if not where.on_grid and client is None and GridFolder(run.path).path.exists():
+    if not where.on_grid and client is None and where.batch_system(run.path).was_used:
         say("Resuming on this machine. With --grid, the run would go back to HTCondor.")
-    return where.run(partial(reopen_run, run.path, device), device or run.config.device, run.path)
+    return finish(run.path, where, device, redo)
 
 
-def report(folder: PathName) -> Path:
-    """Write a finished run's page and plots again, from what it has stored, and return the page's path."""
-    run = RunFolder(folder)
-    with claim(run.path):
-        if not run.results_path.exists():
-            raise RunError(f"{run.path} has no results yet. Finish the run with 'resume'.")
-        return STUDIES[run.kind].write_report(run)
+def report(folder: PathName, *, style: Mapping[str, Any] | None = None) -> Path:
+    """Write a finished run's page and plots again, from what it has stored.
+
+    Args:
+        folder: the run folder.
+        style: settings of the ``style`` section, over the stored ones.
+
+    Returns:
+        The page's path.
+    """
+    with claim(RunFolder(folder).path) as path:
+        return FinishedRun.open(path, style).write_page()
 
 
 def run_study(
-    kind: Kind,
-    samples: UnreadInputs,
-    config: Config,
-    out: PathName | None,
-    where: Placement,
-    *,
-    plan_only: bool = False,
-    dry_run: bool = False,
+    order: Order, out: PathName | None, where: Placement, *, plan_only: bool = False, dry_run: bool = False
 ) -> Any:
-    """What every verb above comes down to."""
-    sources = samples.sources()
-    if kind != "calibrate" and not (sources.simulated or "events" in sources.files or sources.in_memory):
+    """What each function that starts a study comes down to."""
+    sources = order.inputs.sources()
+    if order.kind != "calibrate" and not (
+        sources.simulated or "events" in sources.files or sources.in_memory
+    ):
         raise InputError("There are no input events: name at least one file.")
+    if out is None:
+        if plan_only or dry_run:
+            raise ConfigError(f"{'plan_only' if plan_only else 'dry_run'} needs out, the run's folder.")
+        temporary = mkdtemp(prefix="curtains-hep-")
+        try:
+            failures = where.run(partial(open_run, order, temporary), order, temporary, page=False)
+        except BaseException:
+            shutil.rmtree(temporary, ignore_errors=True)
+            raise
+        return _outcome(failures, partial(load, temporary, temporary=True))
     if dry_run:
-        return _dry_run(samples, config, out, where)
-    with ExitStack() as stack:
-        if out is None and plan_only:
-            raise ConfigError("plan_only needs out, a folder to keep the plan in.")
-        path = stack.enter_context(TemporaryDirectory(prefix="curtains-hep-")) if out is None else out
-        opener = partial(open_run, kind, samples, config, path)
-        if plan_only:
-            with opener(None):
-                return None
-        outcome: Result | Submission = where.run(opener, config.device, path, page=out is not None)
-    return outcome
+        return where.rehearse(partial(rehearse, order, out), order, out)
+    if plan_only:
+        with open_run(order, out, None):
+            return None
+    return _outcome(where.run(partial(open_run, order, out), order, out), partial(load, out))
 
 
-def _dry_run(samples: UnreadInputs, config: Config, out: PathName | None, where: Placement) -> str:
-    from curtains_hep.clusters.condor.job import describe
-
-    if not where.on_grid:
-        raise ConfigError("--dry-run prints an HTCondor submit description, so it needs --grid.")
-    description = describe(where.choose_site(config.device, out))
-    registry.check_models(config)
-    samples.read(config)
-    return description
+def finish(path: Path, where: Placement, device: str | None, redo: bool = False) -> Any:
+    """What :func:`resume` comes down to."""
+    folder = RunFolder(path)
+    order = Order(folder.kind, UnreadInputs(), load_config(folder.config, device=device), redo=redo)
+    return _outcome(where.run(partial(reopen_run, order, path), order, path), partial(load, path))
 
 
-def _study(kind: Kind, sample: Given, config: ConfigSource, /, **given: Any) -> Any:
-    """Run a study with the arguments of :func:`scan`."""
-    samples = UnreadInputs(sample, given.pop("signal", None), given.pop("background", None))
-    where = Placement(given.pop("workers", None), given.pop("client", None))
-    out, plan_only = given.pop("out", None), given.pop("plan_only", False)
-    return run_study(kind, samples, _configure(kind, config, given), out, where, plan_only=plan_only)
+def _outcome(ending: Submission | dict[str, str], load_result: Callable[[], Any]) -> Any:
+    if isinstance(ending, Submission):
+        return ending
+    if ending:
+        raise IncompleteRun(load_result(), ending)
+    return load_result()
 
 
-def _configure(kind: Kind, config: ConfigSource, overrides: dict[str, Any]) -> Config:
-    """The configuration, where an override may also be a key of the study's own section."""
-    own = set() if kind == "scan" else type(getattr(Config(), kind)).model_fields.keys() & overrides.keys()
-    merged = load_config(config, **{key: value for key, value in overrides.items() if key not in own})
-    return load_config(merged, **{kind: {key: overrides[key] for key in own}}) if own else merged
+def _run(kind: Kind, events: Given, config: ConfigSource, arguments: dict[str, Any]) -> Any:
+    where = Placement(arguments.pop("workers", None), arguments.pop("client", None))
+    out, plan_only = arguments.pop("out", None), arguments.pop("plan_only", False)
+    return run_study(_order(kind, events, config, arguments), out, where, plan_only=plan_only)
+
+
+def _order(kind: Kind, events: Given, config: ConfigSource, arguments: dict[str, Any]) -> Order:
+    """The arguments that name no sample are settings, which may be keys of the study's own section."""
+    roles = {role: arguments.pop(role, None) for role in ("signal", "background")}  # TEMP
+    unblind, redo = arguments.pop("unblind", False), arguments.pop("redo", False)
+    section: Any = Config.model_fields[kind].annotation if kind in Config.model_fields else None
+    own = {key: arguments.pop(key) for key in section.model_fields if key in arguments} if section else {}
+    merged = load_config(config, **arguments)
+    merged = load_config(merged, **{kind: own}) if own else merged
+    return Order(kind, UnreadInputs(events, **roles), merged, unblind, redo)

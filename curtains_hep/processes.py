@@ -9,7 +9,7 @@ from pathlib import Path
 
 from threadpoolctl import ThreadpoolController
 
-__all__ = ["fix_arithmetic", "module_path", "one_thread", "portable_kernels"]
+__all__ = ["fixed_arithmetic", "module_path", "one_thread", "portable_kernels"]
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
@@ -29,9 +29,9 @@ def portable_kernels() -> dict[str, str]:
     return {}
 
 
-def fix_arithmetic() -> None:
-    """Give a new process those kernels, and one thread."""
-    os.environ.update(_ONE_THREAD | portable_kernels())
+def fixed_arithmetic() -> dict[str, str]:
+    """The variables that give a process those kernels, and one thread, if it has not loaded NumPy yet."""
+    return _ONE_THREAD | portable_kernels()
 
 
 @contextmanager

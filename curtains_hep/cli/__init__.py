@@ -1,5 +1,9 @@
-"""The ``curtains-hep`` command."""
+"""The ``curtains-hep`` command.
 
-from curtains_hep.cli.verbs import app, main
+``__init__.pyi`` lists what the verbs need beyond their flags. It is imported on first use, so that ``--help``
+loads nothing heavy.
+"""
 
-__all__ = ["app", "main"]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

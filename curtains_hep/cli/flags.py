@@ -15,6 +15,8 @@ __all__ = [
     "Device",
     "Folder",
     "InputPaths",
+    "Redo",
+    "Repeated",
     "Search",
     "Settings",
     "Workers",
@@ -27,11 +29,15 @@ def flag(metavar: str, text: str, *names: str) -> Any:
     return Option(*names, metavar=metavar, help=text, show_default=False)
 
 
+Repeated = list[str] | None
 InputPaths = Annotated[list[str], Argument(metavar="INPUT...", help="Event files, globs or URLs.")]
 Folder = Annotated[Path, Argument(metavar="DIR", help="The run folder.")]
 ConfigFile = Annotated[Path | None, flag("FILE", "A YAML configuration. Flags override it.", "--config")]
 Settings = Annotated[list[str] | None, flag("KEY=VALUE", "Set any configuration key. Repeatable.", "--set")]
 Device = Annotated[str | None, flag("auto|cpu|cuda", "Where torch computes.")]
+Redo = Annotated[
+    bool, Option("--redo", help="Compute again the steps that an edited plugin or an earlier release made.")
+]
 Workers = Annotated[int | None, flag("N", "Worker processes or jobs. 0 runs every task in this process.")]
 
 
@@ -41,22 +47,24 @@ class Search:
 
     out: Annotated[Path, flag("DIR", "The run folder. The same command again continues it.")]
     config: ConfigFile = None
-    windows: Annotated[str | None, flag("START:STOP:WIDTH[:STEP]", "The signal regions, in GeV.")] = None
+    windows: Annotated[
+        str | None, flag("auto|START:STOP:WIDTH[:STEP]", "The signal regions. 'auto' covers the spectrum.")
+    ] = None
     generator: Annotated[str | None, flag("NAME", "The background model; see 'plugins'.")] = None
     classifier: Annotated[str | None, flag("NAME", "The classifier; see 'plugins'.")] = None
     preset: Annotated[str | None, flag("fast|paper", "'paper' is the published recipe.")] = None
     inject: Annotated[int | None, flag("N", "Keep all background and N signal events.")] = None
-    signal: Annotated[list[str] | None, flag("FILE", "The signal sample, in place of the labelled rows.")] = (
-        None
-    )
-    background: Annotated[list[str] | None, flag("FILE", "The extra sample for idealised-over.")] = None
-    blind: Annotated[str | None, flag("LOW:HIGH", "Hide the features of the events in this range.")] = None
+    signal: Annotated[Repeated, flag("[NAME=]FILE", "A signal sample, in place of the labelled rows.")] = None
+    background: Annotated[Repeated, flag("FILE", "The extra sample for idealised-over.")] = None
+    sample: Annotated[Repeated, flag("NAME=FILE", "An extra sample that a model asks for.")] = None
+    blind: Annotated[Repeated, flag("LOW:HIGH", "Hide the features of these masses. Repeatable.")] = None
+    unblind: Annotated[bool, Option("--unblind", help="Open what the run in DIR hides, for good.")] = False
     seed: Annotated[int | None, flag("N", "The seed of every random choice.")] = None
     device: Device = None
     settings: Settings = None
-    plan_only: Annotated[bool, Option("--plan-only", help="Read the inputs, fit the masses, and stop.")] = (
-        False
-    )
+    redo: Redo = False
+    plan_only: Annotated[bool, Option("--plan-only", help="Read and store the inputs, and stop.")] = False
+    dry_run: Annotated[bool, Option("--dry-run", help="Make every check, and start nothing.")] = False
 
     def overrides(self) -> dict[str, Any]:
         """The flags that are configuration keys."""
@@ -75,7 +83,7 @@ class ClusterFlags:
     site: Annotated[str | None, flag("NAME|FILE", "The site profile: generic, lxplus, local or a file.")] = (
         None
     )
-    gpus: Annotated[int | None, flag("N", "GPUs per job: 1, or 0 for the CPU.")] = None
+    gpus: Annotated[int | None, flag("N", "GPUs per job, 1 or 0. By default 1 for networks.")] = None
     wait: Annotated[bool, Option("--wait", help="Stay attached until the run on the grid has ended.")] = False
     scheduler: Annotated[str | None, flag("ADDRESS", "Run on a Dask cluster that you already have.")] = None
 

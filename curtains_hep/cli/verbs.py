@@ -1,4 +1,4 @@
-"""The ``curtains-hep`` command. Each verb imports what it needs, so ``--help`` loads nothing heavy."""
+"""The ``curtains-hep`` command. A verb names its flags, and hands them on."""
 
 import os
 import signal
@@ -9,12 +9,15 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option, Typer
 
 import curtains_hep
+from curtains_hep import cli
 from curtains_hep.cli.flags import (
     ClusterFlags,
     ConfigFile,
     Device,
     Folder,
     InputPaths,
+    Redo,
+    Repeated,
     Search,
     Settings,
     Workers,
@@ -22,7 +25,7 @@ from curtains_hep.cli.flags import (
     flag,
 )
 from curtains_hep.errors import ConfigError, CurtainsError
-from curtains_hep.processes import portable_kernels
+from curtains_hep.processes import fixed_arithmetic
 
 __all__ = ["app", "main"]
 
@@ -34,13 +37,10 @@ app = Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 
-DryRun = Annotated[bool, Option("--dry-run", help="Print the submit description, and submit nothing.")]
-Listed = list[str] | None
-
 
 def main() -> None:
     """Run the command. An error that names its cause is printed without a traceback."""
-    os.environ.update(portable_kernels())
+    os.environ.update(fixed_arithmetic())
     for number in (signal.SIGTERM, signal.SIGHUP):
         # Like Ctrl-C, these then release the workers. Under nohup, SIGHUP stays ignored.
         if signal.getsignal(number) == signal.SIG_DFL:
@@ -61,7 +61,7 @@ def _version(wanted: bool) -> None:
 def _root(
     version: Annotated[bool, Option("--version", callback=_version, help="Print the version.")] = False,
 ) -> None:
-    """Search LHC dijet data for new particles, without a model of the signal."""
+    """Search collider data for new particles, without a model of the signal."""
 
 
 @app.command()
@@ -69,62 +69,66 @@ def demo(
     out: Annotated[Path, Option(metavar="DIR", help="The run folder.")] = Path("demo"),
     workers: Workers = None,
     device: Device = None,
+    redo: Redo = False,
 ) -> None:
     """Find a signal in simulated events. It needs no file or network."""
-    from curtains_hep.cli.output import resumable, show_outcome
-
-    with resumable(out):
-        show_outcome(curtains_hep.demo(out, workers=workers, device=device), out)
+    cli.studies.show(lambda: curtains_hep.demo(out, workers=workers, redo=redo, device=device), out)
 
 
 @app.command()
 @expand
 def scan(inputs: InputPaths, search: Search, workers: Workers = None) -> None:
     """Search the events window by window, on this machine."""
-    _run("scan", inputs, search, ClusterFlags(workers))
+    cli.studies.run("scan", inputs, search, ClusterFlags(workers))
 
 
 @app.command()
 @expand
-def submit(inputs: InputPaths, search: Search, cluster: ClusterFlags, dry_run: DryRun = False) -> None:
+def submit(inputs: InputPaths, search: Search, cluster: ClusterFlags) -> None:
     """Scan on HTCondor, or on a Dask cluster that you have."""
     if not (cluster.grid or cluster.site or cluster.scheduler):
         raise ConfigError(
             "Say where to submit: --grid for HTCondor, or --scheduler ADDRESS for a Dask cluster."
         )
-    _run("scan", inputs, search, cluster, dry_run)
+    cli.studies.run("scan", inputs, search, cluster)
 
 
 @app.command()
 def status(folder: Folder) -> None:
     """Show each window's steps, and the run's jobs."""
-    from curtains_hep.cli.output import show_status
-
-    show_status(curtains_hep.status(folder))
+    cli.output.show_status(curtains_hep.status(folder))
 
 
 @app.command()
 @expand
-def resume(folder: Folder, cluster: ClusterFlags, device: Device = None) -> None:
+def resume(folder: Folder, cluster: ClusterFlags, device: Device = None, redo: Redo = False) -> None:
     """Finish a run from its folder, here or on a cluster."""
-    from curtains_hep.cli.output import resumable, show_outcome
-
-    with resumable(folder):
-        show_outcome(curtains_hep.resume(folder, device=device, **cluster.arguments()), folder)
+    cli.studies.show(
+        lambda: curtains_hep.resume(folder, device=device, redo=redo, **cluster.arguments()), folder
+    )
 
 
 @app.command()
 def cancel(folder: Folder) -> None:
     """Stop a run and remove its jobs. Finished steps are kept."""
-    from curtains_hep.cli.output import show_cancellation
-
-    show_cancellation(curtains_hep.cancel(folder), folder)
+    cli.output.show_cancellation(curtains_hep.cancel(folder), folder)
 
 
 @app.command()
-def report(folder: Folder) -> None:
-    """Write a finished run's page and plots again."""
-    print(f"Report: {curtains_hep.report(folder)}")
+def report(folder: Folder, config: ConfigFile = None, settings: Settings = None) -> None:
+    """Write a finished run's page and plots again, in any style."""
+    print(f"Report: {curtains_hep.report(folder, style=cli.settings.style_settings(config, settings))}")
+
+
+@app.command()
+def export(
+    folder: Folder,
+    out: Annotated[Path, flag("FOLDER", "Where to write them.")],
+    config: ConfigFile = None,
+    settings: Settings = None,
+) -> None:
+    """Write a finished run's events, tables and plots for a publication."""
+    print(f"Wrote {curtains_hep.export(folder, out, style=cli.settings.style_settings(config, settings))}")
 
 
 @app.command()
@@ -135,16 +139,13 @@ def convert(
     settings: Settings = None,
 ) -> None:
     """Write the mass and the features of any input to a small file."""
-    from curtains_hep.cli.output import show_cutflow
-    from curtains_hep.cli.settings import configure
-
-    show_cutflow(curtains_hep.convert(inputs, out, configure(config, settings)), out)
+    cli.output.show_cutflow(curtains_hep.convert(inputs, out, cli.settings.configure(config, settings)), out)
 
 
 @app.command()
 def fetch(
     names: Annotated[
-        Listed, Argument(metavar="[NAME]...", help="features (the default), raw or qqq.")
+        Repeated, Argument(metavar="[NAME]...", help="features (the default), raw or qqq.")
     ] = None,
     cache: Annotated[Path | None, flag("DIR", "Where to keep them. By default, your cache folder.")] = None,
 ) -> None:
@@ -155,9 +156,7 @@ def fetch(
 @app.command()
 def plugins() -> None:
     """List the generators and classifiers, with their options."""
-    from curtains_hep.cli.output import show_plugins
-
-    show_plugins(curtains_hep.plugins())
+    cli.output.show_plugins(curtains_hep.plugins())
 
 
 @app.command()
@@ -166,15 +165,15 @@ def compare(
     inputs: InputPaths,
     search: Search,
     cluster: ClusterFlags,
-    generators: Annotated[Listed, flag("NAME,...", "The generators to rank.")] = None,
-    classifiers: Annotated[Listed, flag("NAME,...", "The classifiers to rank.")] = None,
-    injections: Annotated[Listed, flag("N,...", "The numbers of signal events to inject.")] = None,
+    generators: Annotated[Repeated, flag("NAME,...", "The generators to rank.")] = None,
+    classifiers: Annotated[Repeated, flag("NAME,...", "The classifiers to rank.")] = None,
+    injections: Annotated[Repeated, flag("N,...", "The numbers of signal events to inject.")] = None,
+    variants: Annotated[Repeated, flag("MODEL.OPTION=VALUE,...", "Values of an option to rank.")] = None,
     seeds: Annotated[int | None, flag("N", "How often each combination is repeated.")] = None,
-    dry_run: DryRun = False,
 ) -> None:
     """Rank generators and classifiers over injections and seeds."""
     own = {"generators": generators, "classifiers": classifiers, "injections": injections, "seeds": seeds}
-    _run("compare", inputs, search, cluster, dry_run, compare=own)
+    cli.studies.run("compare", inputs, search, cluster, **own, variants=variants)
 
 
 @app.command()
@@ -183,16 +182,15 @@ def calibrate(
     search: Search,
     cluster: ClusterFlags,
     inputs: Annotated[
-        Listed, Argument(metavar="[INPUT]...", help="Without any, the simulator is used.")
+        Repeated, Argument(metavar="[INPUT]...", help="Without any, the simulator is used.")
     ] = None,
     mode: Annotated[str | None, flag("scan|tail", "Whole scans, or cheap trials of the tail.")] = None,
     experiments: Annotated[int | None, flag("N", "The number of pseudo-experiments.")] = None,
     events: Annotated[int | None, flag("N", "The number of events in each.")] = None,
-    dry_run: DryRun = False,
 ) -> None:
     """Test the significances on background-only pseudo-experiments."""
     own = {"mode": mode, "experiments": experiments, "events": events}
-    _run("calibrate", inputs, search, cluster, dry_run, calibrate=own)
+    cli.studies.run("calibrate", inputs, search, cluster, **own)
 
 
 @app.command()
@@ -201,53 +199,36 @@ def limits(
     inputs: InputPaths,
     search: Search,
     cluster: ClusterFlags,
-    strengths: Annotated[Listed, flag("N,...", "The numbers of signal events to test.")] = None,
+    strengths: Annotated[Repeated, flag("N,...", "The numbers of signal events to test.")] = None,
     draws: Annotated[int | None, flag("N", "The pseudo-experiments at each strength.")] = None,
     cut: Annotated[float | None, flag("FRACTION", "The cut that is counted.")] = None,
     luminosity: Annotated[
         float | None, flag("FB", "The integrated luminosity, in inverse femtobarns.")
     ] = None,
-    acceptance: Annotated[float | None, flag("FRACTION", "The signal sample's acceptance.")] = None,
-    systematic: Annotated[Listed, flag("NAME=FRACTION", "An uncertainty on the signal. Repeatable.")] = None,
-    dry_run: DryRun = False,
+    acceptance: Annotated[Repeated, flag("[NAME=]FRACTION", "A signal's acceptance. Repeatable.")] = None,
+    precision: Annotated[float | None, flag("FRACTION", "The Monte Carlo error to add trials for.")] = None,
+    expected_only: Annotated[
+        bool, Option("--expected-only", help="Never search the input itself, as for a simulation.")
+    ] = False,
+    systematic: Annotated[
+        Repeated, flag("NAME=FRACTION", "An uncertainty on the signal. Repeatable.")
+    ] = None,
 ) -> None:
-    """Set 95% CLs limits on a signal sample."""
-    from curtains_hep.cli.settings import parse_assignments
-
+    """Set 95% CLs limits on signal samples."""
     own: dict[str, Any] = {
         "strengths": strengths,
         "draws": draws,
         "cut": cut,
         "luminosity": luminosity,
         "acceptance": acceptance,
+        "precision": precision,
+        "expected_only": expected_only or None,
     }
-    own |= {"systematics": parse_assignments(systematic, "--systematic") or None}
-    _run("limits", inputs, search, cluster, dry_run, limits=own)
+    own |= {"systematics": cli.settings.parse_assignments(systematic, "--systematic") or None}
+    cli.studies.run("limits", inputs, search, cluster, **own)
 
 
 @app.command(hidden=True)
 def drive(folder: Folder, device: Device = None) -> None:
     """Be the detached driver of a run on the grid."""
-    from curtains_hep.cli.output import resumable, show_outcome
-    from curtains_hep.studies.placement import drive_submitted
-
-    with resumable(folder):
-        show_outcome(drive_submitted(folder, device), folder)
-
-
-def _run(
-    kind: Any, inputs: Listed, search: Search, cluster: ClusterFlags, dry_run: bool = False, **section: Any
-) -> None:
-    from curtains_hep.api import run_study
-    from curtains_hep.cli.output import resumable, show_outcome
-    from curtains_hep.cli.settings import configure
-    from curtains_hep.studies.inputs import UnreadInputs
-    from curtains_hep.studies.placement import Placement
-
-    config = configure(search.config, search.settings, **search.overrides(), **section)
-    samples, where = UnreadInputs(inputs, search.signal, search.background), Placement(**cluster.arguments())
-    with resumable(search.out):
-        outcome = run_study(
-            kind, samples, config, search.out, where, plan_only=search.plan_only, dry_run=dry_run
-        )
-        show_outcome(outcome, search.out)
+    cli.studies.show(lambda: cli.studies.drive_submitted(folder, device), folder)

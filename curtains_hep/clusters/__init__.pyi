@@ -1,6 +1,6 @@
-from .condor.cluster import CondorCluster
+from .condor.system import HTCondor
 from .dask import UserDask
 from .inprocess import InProcess
 from .local import LocalDask
 
-__all__ = ["CondorCluster", "InProcess", "LocalDask", "UserDask"]
+__all__ = ["HTCondor", "InProcess", "LocalDask", "UserDask"]

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +12,12 @@ from typing import Any, Self
 
 from curtains_hep.clusters.checkpoints import Checkpoints
 from curtains_hep.runs.folder import RunFolder
+from curtains_hep.runs.tasks import Task
 
-__all__ = ["Cluster", "Demand"]
+__all__ = ["TICK", "Cluster", "Demand"]
+
+TICK = 0.25
+"""How often a driver looks for lost workers and for a request to stop: too often for a person to notice."""
 
 
 @dataclass(frozen=True)
@@ -27,8 +31,12 @@ class Demand:
     """
 
     tasks: int
-    memory_gb: float = 0.0
+    memory_gb: float = 1.0
     networks: bool = False
+
+    @classmethod
+    def of(cls, tasks: Sequence[Task], memory_gb: float) -> Demand:
+        return cls(len(tasks), memory_gb, any(task.stack is not None for task in tasks))
 
 
 class Cluster(ABC):
@@ -37,10 +45,12 @@ class Cluster(ABC):
     Attributes:
         remote: whether the workers may lack the driver's files.
         checkpoint_interval: the seconds of training that a lost worker may cost.
+        poll_interval: the least seconds between two calls of :meth:`poll`.
     """
 
     remote = False
     checkpoint_interval = 60.0
+    poll_interval = TICK
 
     def __init__(self) -> None:
         self._exit = ExitStack()
@@ -55,6 +65,10 @@ class Cluster(ABC):
         """Refuse, before the inputs are read, what cannot work."""
         return
 
+    def admit(self, demand: Demand) -> None:
+        """Refuse a run that does not fit, before its plan is stored."""
+        return
+
     @abstractmethod
     def start(self, folder: RunFolder, demand: Demand) -> None:
         """Get ready to take a run's tasks."""
@@ -64,6 +78,10 @@ class Cluster(ABC):
         self, name: str, function: Callable[..., Any], *arguments: Any, on_gpu: bool, priority: float = 0
     ) -> Future[Any]:
         """Have a worker call ``function(*arguments)``: one with a GPU, if that is asked and there is one."""
+
+    def wait(self, futures: Collection[Future[Any]]) -> Collection[Future[Any]]:
+        """Wait a moment for any of these calls, and return those that have ended."""
+        return wait(futures, TICK, FIRST_COMPLETED).done
 
     def resource(self, on_gpu: bool) -> str | None:
         """The label of the workers for this kind of task, if only some suit it."""

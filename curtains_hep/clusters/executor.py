@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import Future
 from contextlib import closing, nullcontext
 from typing import Any
 
@@ -18,15 +18,7 @@ from curtains_hep.runs.folder import RunFolder
 from curtains_hep.runs.progress import Bars, say, show_bars
 from curtains_hep.runs.tasks import Task
 
-__all__ = ["demand_of", "execute"]
-
-# How often the driver looks for lost workers and for a request to stop: too often for a person to notice.
-_TICK = 0.25
-
-
-def demand_of(tasks: Sequence[Task], memory_gb: float) -> Demand:
-    """What these unfinished tasks ask of a cluster."""
-    return Demand(len(tasks), memory_gb, any(task.stack is not None for task in tasks))
+__all__ = ["execute"]
 
 
 def execute(
@@ -35,7 +27,7 @@ def execute(
     cluster: Cluster,
     log: ActivityLog,
     models: Sequence[type] = (),
-    memory_gb: float = 0.0,
+    memory_gb: float = 1.0,
 ) -> dict[str, str]:
     """Run the tasks that have no record yet, and ask ``list_tasks`` again until it has no new one.
 
@@ -50,11 +42,15 @@ def execute(
     folder.list_steps(tasks)
     finished = {task.key for task in tasks if folder.is_whole(task.key)}
     if not (left := [task for task in tasks if task.key not in finished]):
+        if folder.results_path.exists():
+            say("This run was already finished, so no step is computed again.")
         return {}
     if finished:
         say(f"{len(finished)} of {len(tasks)} steps are already finished.")
     shutil.rmtree(folder.errors_path, ignore_errors=True)
-    cluster.start(folder, demand_of(left, memory_gb))
+    demand = Demand.of(left, memory_gb)
+    cluster.admit(demand)
+    cluster.start(folder, demand)
     runnable = Backlog(tasks, finished, {}, gpus=0).ready
 
     def poll() -> None:
@@ -98,10 +94,13 @@ class _Run:
                 for on_gpu in (True, False):
                     while self._has_room(on_gpu) and (batch := backlog.pop(on_gpu)):
                         self._submit(batch)
-                if time.monotonic() - self._polled > _TICK:
+                if time.monotonic() - self._polled >= self.cluster.poll_interval:
                     self._poll()
-                for future in wait(self.running, _TICK, FIRST_COMPLETED).done:
+                for future in self.cluster.wait(self.running):
                     self._receive(future)
+        except KeyboardInterrupt:
+            self.log.raise_if_cancelled()
+            raise
         finally:
             for future in self.running:
                 future.cancel()

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cache
 from importlib import import_module
 from pathlib import Path
 
@@ -15,6 +13,8 @@ import cloudpickle
 
 from curtains_hep.clusters.base import Cluster
 from curtains_hep.errors import RunError
+from curtains_hep.models.selfcheck import gpu_fault
+from curtains_hep.runs.code import is_installed
 from curtains_hep.runs.manifest import versions
 from curtains_hep.runs.progress import say
 
@@ -37,17 +37,11 @@ def has_gpu() -> bool:
     return possible and import_module("torch").cuda.is_available()
 
 
-@cache
-def _gpu_fault() -> str | None:
-    """Why this process's GPU cannot be trusted. Each worker tests its own, once."""
-    return None
-
-
 def usable_device(device: str) -> str:
     """The torch device of this worker for the setting ``device``."""
     if device == "cpu":
         return device
-    fault = _gpu_fault() if has_gpu() else "torch finds none"
+    fault = gpu_fault() if has_gpu() else "torch finds none"
     if fault and device == "cuda":
         raise RunError(f"The device is 'cuda', but a worker has no usable GPU: {fault}")
     return "cpu" if fault else "cuda"
@@ -59,10 +53,7 @@ def sending_own_modules(models: Sequence[type]) -> Iterator[None]:
     packages = {sys.modules[model.__module__.partition(".")[0]] for model in models}
     with ExitStack() as stack:
         for package in packages - {sys.modules["curtains_hep"]}:
-            installed = {"site-packages", "dist-packages"} & set(
-                Path(vars(package).get("__file__") or "").parts
-            )
-            if not installed and package.__name__ not in cloudpickle.list_registry_pickle_by_value():
+            if not (is_installed(package) or package.__name__ in cloudpickle.list_registry_pickle_by_value()):
                 cloudpickle.register_pickle_by_value(package)
                 stack.callback(cloudpickle.unregister_pickle_by_value, package)
         yield
@@ -73,7 +64,7 @@ def check_worker(cluster: Cluster, models: Sequence[type], device: str, poll: Ca
     future = cluster.submit("check", _inspect, models, device, on_gpu=True)
     try:
         poll()
-        while not wait([future], timeout=0.1).done:
+        while not cluster.wait([future]):
             poll()
     finally:
         future.cancel()
@@ -102,4 +93,4 @@ def check_worker(cluster: Cluster, models: Sequence[type], device: str, poll: Ca
 def _inspect(models: Sequence[type], device: str) -> _WorkerInfo:
     """Describe this worker. That ``models`` could be unpickled shows that it has the plugins."""
     gpu = device != "cpu" and has_gpu()
-    return _WorkerInfo(versions(), gpu, _gpu_fault() if gpu else None)
+    return _WorkerInfo(versions(), gpu, gpu_fault() if gpu else None)

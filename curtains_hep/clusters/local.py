@@ -10,17 +10,27 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from dask.system import CPU_COUNT
+from distributed import Scheduler, Security, SpecCluster
+
 from curtains_hep.clusters.base import Demand
 from curtains_hep.clusters.dask import DaskCluster, private_scheduler
 from curtains_hep.clusters.inspection import has_gpu
+from curtains_hep.clusters.machine import fitting_workers, require_memory
 from curtains_hep.errors import ConfigError, RunError
-from curtains_hep.processes import module_path
+from curtains_hep.processes import fixed_arithmetic, module_path
 from curtains_hep.runs.folder import RunFolder
+from curtains_hep.runs.progress import say
 
 __all__ = ["LocalDask"]
 
-MAX_WORKERS = 1024
-_MEMORY_PER_WORKER = 2**30
+_MOST_WORKERS = 1024
+# Each worker that shares a GPU keeps about half a gigabyte of its memory.
+_MOST_ON_A_GPU = 8
+# A task that has killed three workers would kill the next too.
+_ALLOWED_FAILURES = 2
+# If the driver has had to load one of these for a model, so would each worker.
+_SHARED_LIBRARIES = ("torch", "sklearn.ensemble", "lightgbm")
 
 
 class LocalDask(DaskCluster):
@@ -36,42 +46,47 @@ class LocalDask(DaskCluster):
 
     def __init__(self, workers: int | None = None, preload: Sequence[str] = ()) -> None:
         super().__init__()
-        if workers is not None and not 1 <= workers <= MAX_WORKERS:
-            raise ConfigError(f"workers must be between 0 and {MAX_WORKERS}, not {workers}.")
+        if workers is not None and not 1 <= workers <= _MOST_WORKERS:
+            raise ConfigError(f"workers must be between 0 and {_MOST_WORKERS}, not {workers}.")
         self._wanted = workers
-        self._gpu = False
+        self._stacks = False
         # Its own session keeps Ctrl-C from the workers: the driver ends them.
         self._forkserver = subprocess.Popen(
             [sys.executable, "-P", "-m", "curtains_hep.clusters.forkserver"],
             stdin=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": module_path()},
+            env=os.environ | fixed_arithmetic() | {"PYTHONPATH": module_path()},
             start_new_session=True,
         )
         self._exit.callback(self._end_forkserver)
-        self._tell(["curtains_hep.clusters.worker", "curtains_hep.clusters.executor", *preload])
+        self._tell(["curtains_hep.clusters.steps", *preload])
+
+    def admit(self, demand: Demand) -> None:
+        require_memory(demand.memory_gb)
 
     def start(self, folder: RunFolder, demand: Demand) -> None:
-        self.launch(folder.config.device, demand.tasks)
+        self.launch(folder.config.device, demand.tasks, demand.memory_gb, demand.networks)
 
-    def launch(self, device: str, tasks: int) -> None:
-        """Start the scheduler, and no more workers than there are tasks."""
-        from distributed import Scheduler, Security, SpecCluster
-
+    def launch(self, device: str, tasks: int, memory_gb: float = 1.0, networks: bool = False) -> None:
+        """Start the scheduler, and no more workers than there are tasks, or than the memory holds."""
         security = Security.temporary()
-        scheduler = {
-            "cls": Scheduler,
-            "options": private_scheduler(security, "127.0.0.1", allowed_failures=2),
-        }
+        options = private_scheduler(security, "127.0.0.1", allowed_failures=_ALLOWED_FAILURES)
+        scheduler = {"cls": Scheduler, "options": options}
         cluster = self._start_own(SpecCluster, {}, scheduler=scheduler, security=security)
-        self._gpu = device != "cpu" and has_gpu()
-        lanes = ["CPU"] * min(self._wanted or _fitting_workers(), tasks) + ["GPU"] * self._gpu
+        gpu = device != "cpu" and has_gpu()
+        self._stacks = gpu and networks
+        # Dask's count respects a container's limit and the process's affinity.
+        count = min(self._wanted or (min(CPU_COUNT, _MOST_ON_A_GPU) if gpu else CPU_COUNT), tasks)
+        if (fitting := fitting_workers(memory_gb)) < count:
+            say(f"The free memory holds {fitting} of {count} workers, at {memory_gb:.1f} GB each.", "yellow")
         keys = {"certificate": security.tls_worker_cert, "key": security.tls_worker_key}
         common = {"scheduler": cluster.scheduler_address, "host": "127.0.0.1", "death_timeout": 60, **keys}
         self._exit.callback(self._dismiss)
-        self._tell([common | {"resources": {lane: 1}} for lane in lanes])
+        self._tell([name for name in _SHARED_LIBRARIES if name in sys.modules])
+        resources = ["CPU"] * min(count, fitting) + ["GPU"] * self._stacks
+        self._tell([common | {"resources": {resource: 1}} for resource in resources])
 
     def resource(self, on_gpu: bool) -> str | None:
-        return "GPU" if on_gpu and self._gpu else "CPU"
+        return "GPU" if on_gpu and self._stacks else "CPU"
 
     def poll(self, runnable: int, left: int) -> None:
         if self._forkserver.poll() is not None:
@@ -96,13 +111,3 @@ class LocalDask(DaskCluster):
     def _end_forkserver(self) -> None:
         with suppress(BrokenPipeError), self._forkserver:
             self._forkserver.kill()
-
-
-def _fitting_workers() -> int:
-    import psutil
-    from dask.system import CPU_COUNT
-    from distributed.system import MEMORY_LIMIT
-
-    # Both of Dask's figures respect a container's limits, and the first the process's affinity too.
-    memory = min(psutil.virtual_memory().available, MEMORY_LIMIT - psutil.Process().memory_info().rss)
-    return max(1, min(CPU_COUNT, memory // _MEMORY_PER_WORKER))

@@ -1,19 +1,39 @@
 """The base of every group of settings."""
 
+from collections.abc import Collection
 from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-__all__ = ["ColonSeparated", "Listed", "Options", "Positive"]
+__all__ = ["REVISABLE", "ColonSeparated", "Listed", "Options", "Positive", "fixed_settings"]
 
 Item = TypeVar("Item")
 Positive = Annotated[float, Field(gt=0)]
+
+
+REVISABLE = "revisable"
+"""Marks a setting, as in ``Annotated[int, REVISABLE]``, that may change without making another run.
+
+The run is then planned again and keeps its steps, so a step's key must name whatever the setting changes.
+"""
 
 
 class Options(BaseModel):
     """Typed, immutable settings that refuse unknown keys. A docstring under a field describes it."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+def fixed_settings(options: BaseModel, ignored: Collection[str] = ()) -> dict[str, Any]:
+    """The values that are not :data:`REVISABLE`, as JSON."""
+    values = options.model_dump(mode="json")
+    return {
+        key: fixed_settings(section)
+        if isinstance(section := getattr(options, key), BaseModel)
+        else values[key]
+        for key, field in type(options).model_fields.items()
+        if key not in ignored and REVISABLE not in field.metadata
+    }
 
 
 class ColonSeparated(Options):
@@ -29,7 +49,7 @@ class ColonSeparated(Options):
         parts = list(value) if isinstance(value, list | tuple) else str(value).split(":")
         required = sum(item.is_required() for item in cls.model_fields.values())
         if not required <= len(parts) <= len(cls.model_fields):
-            raise ValueError(f"write it as {cls.form}, in GeV")
+            raise ValueError(f"write it as {cls.form}")
         return dict(zip(cls.model_fields, parts, strict=False))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
@@ -10,22 +11,43 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.constructor import SafeConstructor
 
 from curtains_hep.config.schema import Config
 from curtains_hep.errors import ConfigError, suggest
 
-__all__ = ["ConfigSource", "load_config", "read_yaml", "validate"]
+__all__ = ["ConfigSource", "load_config", "merge", "parse_yaml", "read_yaml", "validate"]
 
 ConfigSource = Config | Mapping[str, Any] | str | PathLike[str] | None
 Model = TypeVar("Model", bound=BaseModel)
 
-MAX_FILE_BYTES = 1_000_000
+# Far beyond any analysis. YAML's aliases let a small file stand for billions of values.
+_MOST_BYTES, _MOST_VALUES, _MOST_DEPTH = 1_000_000, 100_000, 20
+
+
+class _TextConstructor(SafeConstructor):
+    """Reads numbers and dates as they were typed, so that a version such as 3.10 does not become 3.1."""
+
+
+for _tag in ("int", "float", "bool", "timestamp"):
+    _TextConstructor.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_yaml_str)
 
 
 def load_config(source: ConfigSource = None, **overrides: Any) -> Config:
-    """A configuration from a YAML file, a mapping or another one, with the overrides that are not ``None``.
+    """Build and check a configuration.
 
-    An override that is a mapping is merged into its section.
+    Args:
+        source: a YAML file, a mapping or another :class:`Config`. By default, the defaults.
+        overrides: settings over those of ``source``. One that is ``None`` is left out, a mapping is merged
+            into its section, and ``blind`` adds to the ranges that are already hidden.
+
+    Raises:
+        ConfigError: naming each key that is unknown or has a bad value.
+
+    Example:
+        >>> config = load_config({"seed": 3, "input": {"mass": "m"}}, folds=4, input={"unit": "TeV"})
+        >>> config.seed, config.folds, config.input.mass, config.input.unit
+        (3, 4, 'm', 'TeV')
     """
     if isinstance(source, Config):
         values = source.model_dump(exclude_unset=True)
@@ -33,23 +55,52 @@ def load_config(source: ConfigSource = None, **overrides: Any) -> Config:
         values = read_yaml(source)
     else:
         values = dict(source or {})
-    return validate(Config, _merge(values, overrides))
+    if values.get("blind") and overrides.get("blind") is not None:
+        overrides["blind"] = [values["blind"], overrides["blind"]]
+    return validate(Config, merge(values, overrides))
 
 
-def read_yaml(path: str | PathLike[str]) -> dict[str, Any]:
+def read_yaml(path: str | PathLike[str], *, as_text: bool = False) -> dict[str, Any]:
     """The ``key: value`` pairs of a settings file. A key left without a value keeps its default."""
-    file = Path(path).expanduser()
     try:
-        if file.stat().st_size > MAX_FILE_BYTES:
-            raise ConfigError(f"{path} is over {MAX_FILE_BYTES:,} bytes, too large for a settings file.")
-        values = YAML(typ="safe", pure=True).load(file.read_bytes())
+        with Path(path).expanduser().open("rb") as file:
+            content = file.read(_MOST_BYTES + 1)
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from error
-    except YAMLError as error:
-        raise ConfigError(f"{path} is not valid YAML: {error}") from error
+    if len(content) > _MOST_BYTES:
+        raise ConfigError(f"{path} is over {_MOST_BYTES:,} bytes, too large for a settings file.")
+    values = parse_yaml(content, str(path), as_text=as_text)
     if not isinstance(values, dict | None):
         raise ConfigError(f"{path} must hold YAML 'key: value' lines.")
-    return _merge({}, values or {})
+    return merge({}, values or {})
+
+
+def parse_yaml(content: str | bytes, name: str, *, as_text: bool = False) -> Any:
+    """The value of a YAML text, which errors call ``name``. With ``as_text``, each scalar is a string."""
+    yaml = YAML(typ="safe", pure=True)
+    if as_text:
+        yaml.Constructor = _TextConstructor
+    too_much = ConfigError(f"{name} is nested too deeply, or repeats too much, to be settings.")
+    try:
+        value = yaml.load(content)
+    except RecursionError:
+        raise too_much from None
+    except (YAMLError, TypeError, ValueError) as error:
+        problem = str(error).replace('"<byte string>", ', "").replace('"<unicode string>", ', "")
+        raise ConfigError(f"{name} is not valid YAML: {problem}") from error
+    level = [value]
+    for _ in range(_MOST_DEPTH):
+        groups = (
+            item.values() if isinstance(item, dict) else item
+            for item in level
+            if isinstance(item, dict | list)
+        )
+        level = list(islice(chain.from_iterable(groups), _MOST_VALUES + 1))
+        if len(level) > _MOST_VALUES:
+            break
+    if level:
+        raise too_much
+    return value
 
 
 def validate(model: type[Model], values: Mapping[str, Any], section: str = "") -> Model:
@@ -64,13 +115,16 @@ def validate(model: type[Model], values: Mapping[str, Any], section: str = "") -
         raise ConfigError("\n".join(_describe(model, cause, section) for cause in causes)) from None
 
 
-def _merge(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+def merge(
+    values: Mapping[str, Any], overrides: Mapping[str, Any], path: tuple[str, ...] = ()
+) -> dict[str, Any]:
+    """``values`` with the overrides that are not ``None``. To a model's option, ``None`` is a value."""
     merged = dict(values)
     for key, value in overrides.items():
         if isinstance(value, Mapping):
             section = merged.get(key)
-            merged[key] = _merge(section if isinstance(section, Mapping) else {}, value)
-        elif value is not None:
+            merged[key] = merge(section if isinstance(section, Mapping) else {}, value, (*path, key))
+        elif value is not None or (path[:1] == ("options",) and len(path) > 1):
             merged[key] = value
     return merged
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from numbers import Real
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ModelWrapValidatorHandler, field_validator, model_validator
 
 from curtains_hep.config.base import ColonSeparated
 from curtains_hep.config.calibrate import CalibrateOptions
@@ -16,11 +17,12 @@ from curtains_hep.config.search import SearchOptions
 from curtains_hep.config.style import StyleOptions
 from curtains_hep.windows import Band, Bands
 
-__all__ = ["Config", "Device", "MassRange", "Preset"]
+__all__ = ["Config", "Device", "MassRange", "Preset", "blinded_ranges"]
 
 Preset = Literal["fast", "paper"]
 Device = Literal["auto", "cpu", "cuda"]
 
+_MOST_RANGES = 100
 _PAPER = {
     "windows": "3000:4600:200",
     "generator": "curtains",
@@ -52,6 +54,20 @@ class MassRange(ColonSeparated):
         return Band(self.low, self.high)
 
 
+def blinded_ranges(blind: Any) -> list[MassRange]:
+    """The distinct ranges of a ``blind`` setting in any form, such as a stored one, in rising mass."""
+    items = blind.split(",") if isinstance(blind, str) else blind
+    if not isinstance(items, list | tuple):
+        return [] if blind is None else [MassRange.model_validate(blind)]
+    if items and all(isinstance(item, Real) for item in items):
+        return [MassRange.model_validate(items)]
+    if len(items) > _MOST_RANGES:
+        raise ValueError(f"the limit is {_MOST_RANGES} ranges")
+    ranges = [MassRange.model_validate(items[0])] if isinstance(blind, str) and len(items) == 1 else []
+    ranges = ranges or [found for item in items for found in blinded_ranges(item)]
+    return sorted(set(ranges), key=lambda item: (item.low, item.high))
+
+
 class Config(SearchOptions):
     """Everything that decides a run's numbers, and the device that computes them."""
 
@@ -67,8 +83,8 @@ class Config(SearchOptions):
     """Each model's own options, under its name."""
     inject: Annotated[int, Field(ge=0)] | None = None
     """Keep all background and this many signal events. By default every row is analysed."""
-    blind: MassRange | None = None
-    """Hide the features of the events in `LOW:HIGH` from every step."""
+    blind: MassRange | tuple[MassRange, ...] | None = None
+    """Hide the features of the events in `LOW:HIGH`, or in a list of such ranges, from every step."""
     seed: Annotated[int, Field(ge=0)] = 0
     """The seed that every random choice derives from."""
     device: Device = "auto"
@@ -87,12 +103,23 @@ class Config(SearchOptions):
     @property
     def hidden(self) -> Bands:
         """The blinded masses."""
-        return Bands([self.blind.band] if self.blind else [])
+        return Bands(item.band for item in blinded_ranges(self.blind))
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _apply_preset(cls, values: Any) -> Any:
-        return _PAPER | values if isinstance(values, dict) and values.get("preset") == "paper" else values
+    def _apply_preset(cls, values: Any, build: ModelWrapValidatorHandler[Self]) -> Self:
+        if not (isinstance(values, dict) and values.get("preset") == "paper"):
+            return build(values)
+        config = build(_PAPER | values)
+        # They are defaults, which another preset replaces, and not the user's choices.
+        config.model_fields_set.difference_update(_PAPER.keys() - values.keys())
+        return config
+
+    @field_validator("blind", mode="before")
+    @classmethod
+    def _one_or_several(cls, blind: Any) -> Any:
+        ranges = blinded_ranges(blind)
+        return tuple(ranges) if len(ranges) > 1 else next(iter(ranges), None)
 
     @field_validator("features", mode="before")
     @classmethod

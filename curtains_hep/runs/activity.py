@@ -15,7 +15,15 @@ from curtains_hep.atomic import write_text
 from curtains_hep.errors import RunError
 from curtains_hep.results.base import FORMAT, Result
 
-__all__ = ["Activity", "ActivityLog", "Cancelled", "forget_activity", "read_activity", "requesting_stop"]
+__all__ = [
+    "Activity",
+    "ActivityLog",
+    "Cancelled",
+    "forget_activity",
+    "read_activity",
+    "requesting_stop",
+    "stop_requested",
+]
 
 _ACTIVITY = "activity.json"
 _STOP = ".stop"
@@ -57,7 +65,7 @@ class ActivityLog:
 
     def raise_if_cancelled(self) -> None:
         """Raise :class:`Cancelled` if a stop has been requested."""
-        if (self._folder / _STOP).exists():
+        if stop_requested(self._folder):
             self.update(cancelled=True)
             raise Cancelled("The run was cancelled.")
 
@@ -70,6 +78,10 @@ def read_activity(folder: Path) -> Activity | None:
         return Activity.model_validate_json((folder / _ACTIVITY).read_bytes())
     except (FileNotFoundError, ValidationError):
         return None
+
+
+def stop_requested(folder: Path) -> bool:
+    return (folder / _STOP).exists()
 
 
 def forget_activity(folder: Path) -> None:

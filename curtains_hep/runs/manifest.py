@@ -1,10 +1,10 @@
-"""``run.json``: what a run is, and how two runs differ."""
+"""``run.json``: what a run is."""
 
 from __future__ import annotations
 
 import json
 import platform
-from collections.abc import Iterator, Mapping
+from functools import cache
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
@@ -12,23 +12,31 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+import curtains_hep
 from curtains_hep.config import Config
 from curtains_hep.errors import RunError
 from curtains_hep.events import Events
-from curtains_hep.results.base import FORMAT, Result, Unblinding
+from curtains_hep.results.base import Result, Unblinding
 from curtains_hep.runs.records import check_format
 from curtains_hep.runs.tasks import InputEvents
 
-__all__ = ["Kind", "Manifest", "Sources", "checksums", "versions"]
+__all__ = ["FOLDER_FORMAT", "METHOD", "Kind", "Manifest", "ModelRecord", "Sources", "checksums", "versions"]
 
 Kind = Literal["scan", "compare", "calibrate", "limits"]
 
-_LIBRARIES = ("curtains-hep", "numpy", "scipy", "torch", "nflows", "scikit-learn", "lightgbm", "distributed")
+FOLDER_FORMAT = 2
+"""Release 0.1.0 reads up to 1, and so refuses a folder to which it would add steps of its own method."""
+METHOD = 2
+"""The version of the analysis and the built-in models. It rises with each release that changes a step."""
+
+_LIBRARIES = ("numpy", "scipy", "torch", "nflows", "scikit-learn", "lightgbm", "distributed")
 
 
+@cache
 def versions() -> dict[str, str]:
     """The versions of Python, this package and the libraries that compute a run's numbers."""
-    return {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
+    own = {"python": platform.python_version(), "curtains-hep": curtains_hep.__version__}
+    return own | {name: version(name) for name in _LIBRARIES}
 
 
 def checksums(inputs: InputEvents) -> dict[str, str]:
@@ -51,21 +59,40 @@ class Sources(Result):
     """Where the events came from, so that a run killed before it was planned can read them again."""
 
     files: dict[str, tuple[str, ...]] = Field(default_factory=dict)
-    """The absolute paths of `events`, `signal` and `background`."""
+    """The absolute paths of `events`, `signal`, `background`, each `signal NAME` and each `sample NAME`."""
     simulated: dict[str, Any] | None = None
     """The simulator's arguments, if it made the events."""
     in_memory: bool = False
     """Whether any sample was handed over from Python."""
 
 
+class ModelRecord(Result):
+    """What a folder knows of a generator or classifier, so that reading the folder imports no plugin."""
+
+    kind: str
+    needs: tuple[str, ...] = ()
+    method: str = ""
+    """What it does, in a sentence."""
+    references: tuple[str, ...] = ()
+    version: str = ""
+    """That of its package. Like `code`, it is empty for a built-in model."""
+    code: str = ""
+    """A digest of its source."""
+
+
 class Manifest(Result):
     """The identity of a run."""
 
-    format: int = FORMAT
+    format: int = FOLDER_FORMAT
+    method: int = METHOD
+    """The method that made its steps."""
+    first_method: int = METHOD
+    """The one that it was begun with, whose defaults its command meant."""
     kind: Kind
     config: Config
     options: dict[str, dict[str, Any]] = Field(default_factory=dict)
-    """Every option of each model in use, after its defaults and the preset."""
+    """Every option of each model that has been used, after its defaults and the preset."""
+    models: dict[str, ModelRecord] = Field(default_factory=dict)
     sources: Sources = Sources()
     checksums: dict[str, str] = Field(default_factory=dict)
     versions: dict[str, str] = Field(default_factory=versions)
@@ -77,8 +104,9 @@ class Manifest(Result):
     def read(cls, path: Path) -> Manifest:
         try:
             content = json.loads(path.read_bytes())
-            check_format(content, path)
-            return cls.model_validate(content)
+            check_format(content, path, FOLDER_FORMAT)
+            # Format 1 knew only one method.
+            return cls.model_validate({"method": 1, "first_method": 1} | content)
         except (FileNotFoundError, NotADirectoryError):
             raise RunError(f"{path.parent} is not a run folder: it has no {path.name}.") from None
         except OSError as error:
@@ -86,35 +114,16 @@ class Manifest(Result):
         except (KeyError, TypeError, ValueError) as error:
             raise RunError(f"{path} is damaged, or is not a run's manifest: {error}") from error
 
-    def unblinds(self, stored: Manifest) -> bool:
-        """Whether this run opens the range that ``stored`` hides."""
-        return stored.config.blind is not None and self.config.blind is None
+    @property
+    def release(self) -> str:
+        """The release that planned it."""
+        return self.versions.get("curtains-hep", "unknown")
 
-    def differences(self, stored: Manifest) -> list[str]:
-        """Why this is another run than ``stored``. InputEvents count only once they have been read."""
-        if self.kind != stored.kind:
-            return [f"it was made by {stored.kind!r}, not {self.kind!r}"]
-        # The checksums cover what `input` does, and each study reads its own section alone.
-        ignored = {"device", "input", "options"} | ({"compare", "calibrate", "limits"} - {self.kind})
-        if self.unblinds(stored):
-            ignored.add("blind")
-        old, new = (run.config.model_dump(mode="json", exclude=ignored) for run in (stored, self))
-        # Another model or preset has other options, which would bury the cause.
-        found = list(_changed(old, new)) or list(_changed(stored.options, self.options, "options."))
-        if self.checksums and not found:
-            roles = sorted(self.checksums.keys() | stored.checksums.keys())
-            found += [
-                f"the {'input' if role == 'events' else role} events differ"
-                for role in roles
-                if self.checksums.get(role) != stored.checksums.get(role)
-            ]
-        return found
+    @property
+    def outdated(self) -> bool:
+        """Whether its steps were made by another method than this release's."""
+        return self.method != METHOD
 
-
-def _changed(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
-    for key in {**old, **new}:
-        there, here = old.get(key), new.get(key)
-        if isinstance(there, dict) and isinstance(here, dict):
-            yield from _changed(there, here, f"{prefix}{key}.")
-        elif there != here:
-            yield f"{prefix}{key} is {json.dumps(there)} there and {json.dumps(here)} here"
+    def but(self, **changes: Any) -> Manifest:
+        """A copy with these fields replaced."""
+        return self.model_copy(update=changes)

@@ -41,4 +41,5 @@ class StoredPlan:
 
     @cached_property
     def samples(self) -> dict[str, Events]:
-        return {name: Events.from_arrays(self.folder.load(name).arrays) for name in self.summary["samples"]}
+        """They stay on the disk: only the rows and columns that are used are read."""
+        return {name: Events.from_arrays(self.folder.mapped(name)) for name in self.summary["samples"]}

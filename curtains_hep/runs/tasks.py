@@ -58,6 +58,7 @@ class Task:
         after: the keys of the tasks that it waits for.
         stack: tasks that share a label other than ``None`` may go to a GPU in one call of ``step``.
         cost: its rough size, so that the longest tasks start first.
+        models: the names of those whose code has a part in its record. By default, any of the run's may.
     """
 
     key: str
@@ -68,3 +69,4 @@ class Task:
     after: tuple[str, ...] = ()
     stack: str | None = None
     cost: float = 0.0
+    models: tuple[str, ...] = ()

@@ -11,8 +11,9 @@ from typing import Any, ClassVar
 from curtains_hep.config import Config
 from curtains_hep.errors import RunError
 from curtains_hep.models import registry
-from curtains_hep.pages.canvas import Gallery
 from curtains_hep.pages.content import Section, Summary
+from curtains_hep.pages.data import DataTable
+from curtains_hep.pages.gallery import Gallery
 from curtains_hep.pages.page import write_page
 from curtains_hep.results.base import Result
 from curtains_hep.runs.folder import RunFolder
@@ -22,6 +23,9 @@ from curtains_hep.runs.tasks import InputEvents, Record, Task
 
 __all__ = ["Study"]
 
+# Fitted to the peak memory of workers with the default models, and rounded up.
+_LIBRARIES_GB, _EVENT_BYTES, _FEATURE_BYTES = 0.8, 150, 30
+
 
 class Study(StoredPlan, ABC):
     """One kind of run. An instance stands for a planned run folder.
@@ -30,11 +34,13 @@ class Study(StoredPlan, ABC):
         result_type: what ``results.json`` holds.
         summarise: turns that into the verdict and its table.
         sections: turns it into the rest of the page.
+        tables: turns it into tables of numbers.
     """
 
     result_type: ClassVar[type[Result]]
     summarise: ClassVar[staticmethod[[Any], Summary]]
     sections: ClassVar[staticmethod[[Any, RunFolder, Gallery], Iterator[Section]]]
+    tables: ClassVar[staticmethod[[Any], Iterator[DataTable]]]
 
     @classmethod
     def model_names(cls, config: Config) -> list[tuple[registry.Kind, str]]:
@@ -45,6 +51,22 @@ class Study(StoredPlan, ABC):
     @abstractmethod
     def plan(cls, config: Config, inputs: InputEvents) -> dict[str, Record]:
         """Check the inputs and return, by key, all that the tasks will need."""
+
+    @classmethod
+    def upgrade_plan(cls, old: StoredPlan) -> dict[str, Record] | None:
+        """The plan with which an unfinished run of an earlier release goes on, unless its own will do."""
+        return None
+
+    def memory_gb(self) -> float:
+        """What a worker needs for the largest task. By default, judged by the fullest window's events."""
+        largest = 0
+        for events in self.samples.values():
+            # A hundred thousand masses give the shares well enough.
+            masses = events.mass[:: max(len(events) // 100_000, 1)]
+            share = max((window.span.contains(masses).sum() for window in self.windows), default=0)
+            largest += len(events) * share // max(len(masses), 1)
+        per_event = _EVENT_BYTES + _FEATURE_BYTES * len(self.config.features)
+        return _LIBRARIES_GB + float(largest * per_event) / 2**30
 
     @abstractmethod
     def tasks(self) -> list[Task]:

@@ -5,27 +5,27 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from curtains_hep import clusters
-from curtains_hep.clusters.base import Cluster
-from curtains_hep.clusters.condor.detach import Submission, detach, follow
-from curtains_hep.clusters.condor.folder import GridFolder
-from curtains_hep.clusters.condor.site import Site, choose_site
+from curtains_hep.clusters.base import Cluster, Demand
+from curtains_hep.clusters.batch import BatchSystem, JobFlags, Submission
 from curtains_hep.clusters.inspection import has_gpu
 from curtains_hep.errors import ConfigError, RunError
 from curtains_hep.models import registry
-from curtains_hep.results.base import Result
-from curtains_hep.runs.activity import forget_activity
+from curtains_hep.processes import portable_kernels
+from curtains_hep.runs.activity import read_activity
 from curtains_hep.runs.folder import PathName, RunFolder
-from curtains_hep.studies.driver import IncompleteRun, drive, reopen_run
+from curtains_hep.studies.driver import drive, remaining_demand
 from curtains_hep.studies.kinds import STUDIES
+from curtains_hep.studies.planning import Order
 
 if TYPE_CHECKING:
     from distributed import Client
 
-__all__ = ["Opener", "Placement", "drive_submitted"]
+__all__ = ["Opener", "Placement"]
 
 Opener = Callable[[Cluster | None], AbstractContextManager[RunFolder]]
 """Claims and plans a run, after letting the cluster check what it can."""
@@ -33,7 +33,7 @@ Opener = Callable[[Cluster | None], AbstractContextManager[RunFolder]]
 
 @dataclass(frozen=True)
 class Placement:
-    """This machine, an existing cluster (``client``), or HTCondor (``grid``, which ``site`` implies)."""
+    """This machine, a running cluster (``client``) or the batch system (``grid``, which ``site`` implies)."""
 
     workers: int | None = None
     client: Client | str | None = None
@@ -41,6 +41,8 @@ class Placement:
     site: PathName | None = None
     gpus: int | None = None
     wait: bool = False
+    detached: bool = False
+    """Whether this process is the driver that a submission has started."""
 
     def __post_init__(self) -> None:
         if self.client is not None and self.on_grid:
@@ -54,44 +56,62 @@ class Placement:
     def on_grid(self) -> bool:
         return self.grid or self.site is not None
 
-    def choose_site(self, device: str, out: PathName | None) -> Site:
-        """The named profile, or else the one that ``out`` last ran with, with the flags over it."""
-        stored = None if out is None else GridFolder(Path(out).expanduser()).stored_site()
-        return choose_site(self.site or stored or "generic", self.workers, self.gpus, device)
+    def batch_system(self, out: PathName, device: str = "auto") -> BatchSystem:
+        return clusters.HTCondor(Path(out).expanduser(), JobFlags(self.site, self.workers, self.gpus, device))
 
-    def run(self, opener: Opener, device: str, out: PathName, page: bool = True) -> Result | Submission:
+    def rehearse(self, find_demand: Callable[[], Demand], order: Order, out: PathName) -> str:
+        """Refuse what :meth:`run` would, and return what it would submit."""
         if self.on_grid:
-            return self._on_grid(opener, self.choose_site(device, out))
-        cluster = self._cluster(device)
-        with cluster, opener(cluster) as folder:
-            GridFolder(folder.path).clear_leftovers()
-            return drive(folder, cluster, page=page)
+            system = self.batch_system(out, order.config.device)
+            # A bad profile is refused before the inputs are read.
+            system.cluster()
+            return system.describe(find_demand())
+        with self._cluster(order) as cluster:
+            cluster.check(order.config.device)
+            cluster.admit(demand := find_demand())
+        return (
+            f"The run can start. It has {demand.tasks} steps, and a worker needs {demand.memory_gb:.1f} GB.\n"
+        )
 
-    def _cluster(self, device: str) -> Cluster:
-        if self.client is not None:
-            return clusters.UserDask(self.client)
-        if device == "cuda" and not has_gpu():
-            raise RunError("The device is 'cuda', but torch finds no GPU here. Use --device cpu or auto.")
-        if self.workers == 0:
-            return clusters.InProcess()
-        return clusters.LocalDask(self.workers, ["curtains_hep.analysis.steps"])
-
-    def _on_grid(self, opener: Opener, site: Site) -> Result | Submission:
-        with clusters.CondorCluster(site) as cluster, opener(cluster) as folder:
-            if self.wait and site.driver == "process":
-                return drive(folder, cluster)
+    def run(
+        self, opener: Opener, order: Order, out: PathName, page: bool = True
+    ) -> Submission | dict[str, str]:
+        """Hand the run to a detached driver, or else finish it and return each failed task's error."""
+        system = self.batch_system(out, order.config.device)
+        with system.cluster() if self.on_grid else self._cluster(order) as cluster, opener(cluster) as folder:
+            if not self.on_grid:
+                system.clear_leftovers()
+            attached = not self.on_grid or (self.wait and system.caller_may_drive)
+            if attached or self.detached or folder.is_final:
+                return drive(folder, cluster, page=page)
             _require_importable(folder)
-            GridFolder(folder.path).store_site(site)
-            # Whoever asks how the run stands must not be told how its last attempt ended.
-            forget_activity(folder.path)
-        submission = detach(folder, site)
+            cluster.admit(remaining_demand(folder))
+        submission = system.detach(folder)
         if not self.wait:
             return submission
-        failures = follow(folder, site).failures
-        result: Result = STUDIES[folder.kind].read_result(folder)
-        if failures:
-            raise IncompleteRun(result, failures)
-        return result
+        system.follow()
+        return activity.failures if (activity := read_activity(folder.path)) else {}
+
+    def _cluster(self, order: Order) -> Cluster:
+        if self.client is not None:
+            return clusters.UserDask(self.client)
+        if order.config.device == "cuda" and not has_gpu():
+            raise RunError("The device is 'cuda', but torch finds no GPU here. Use --device cpu or auto.")
+        # One window is one chain of steps, which a worker would only delay. This process must round alike.
+        if self.workers == 0 or (self.workers is None and _has_one_window(order) and not portable_kernels()):
+            return clusters.InProcess()
+        return clusters.LocalDask(self.workers, ["curtains_hep.analysis.steps", *_built_in_modules(order)])
+
+
+def _has_one_window(order: Order) -> bool:
+    windows = order.config.windows
+    return order.kind == "scan" and not isinstance(windows, str) and len(windows.regions()) == 1
+
+
+def _built_in_modules(order: Order) -> list[str]:
+    """Those of the run's models. A stranger's might start threads, which a fork would not survive."""
+    used = {name for _, name in STUDIES[order.kind].model_names(order.config)}
+    return [entry.module for entry in distribution("curtains-hep").entry_points if entry.name in used]
 
 
 def _require_importable(folder: RunFolder) -> None:
@@ -101,12 +121,3 @@ def _require_importable(folder: RunFolder) -> None:
                 f"The {kind} {name!r} exists only in this process, so a detached driver cannot load it. "
                 "Wait for the run, with a profile whose driver is a process, or name it as module:Class."
             )
-
-
-def drive_submitted(path: Path, device: str | None) -> Result:
-    """Be the driver that :func:`detach` has started."""
-    site = GridFolder(path).stored_site()
-    if site is None:
-        raise ConfigError(f"{path} has not been submitted to the grid.")
-    with clusters.CondorCluster(site) as cluster, reopen_run(path, device, cluster) as folder:
-        return drive(folder, cluster)

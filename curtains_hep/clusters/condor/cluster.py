@@ -7,11 +7,18 @@ import time
 from contextlib import suppress
 from typing import Any
 
+import dask
+from dask_jobqueue import HTCondorCluster
+
 from curtains_hep.clusters.base import Demand
+from curtains_hep.clusters.batch import QueuedJob
 from curtains_hep.clusters.condor.folder import GridFolder
-from curtains_hep.clusters.condor.queue import Job, Queue, condor
+from curtains_hep.clusters.condor.job import SCRIPT, WorkerJob, worker_script
+from curtains_hep.clusters.condor.queue import Queue, run_command
+from curtains_hep.clusters.condor.request import request_for
 from curtains_hep.clusters.condor.site import Site, port_range
 from curtains_hep.clusters.dask import DaskCluster, private_scheduler
+from curtains_hep.clusters.worker import security_from
 from curtains_hep.errors import RunError
 from curtains_hep.runs.folder import RunFolder
 from curtains_hep.runs.progress import say
@@ -45,16 +52,13 @@ class CondorCluster(DaskCluster):
         # A listing of no jobs shows that there is a queue to talk to.
         Queue("none").jobs()
 
+    def admit(self, demand: Demand) -> None:
+        self._request = request_for(self._site, demand)
+
     def start(self, folder: RunFolder, demand: Demand) -> None:
-        import dask
-        from dask_jobqueue import HTCondorCluster
-
-        from curtains_hep.clusters.condor.job import SCRIPT, WorkerJob, worker_script
-        from curtains_hep.clusters.worker import security_from
-
-        site = self._site
+        site = self._request
         self._folder = GridFolder(folder.path)
-        self._folder.store_site(site)
+        self._folder.store_site(self._site)
         self._queue = self._folder.queue
         # A killed driver's jobs hold other keys, so they could never join this one.
         self._queue.remove("worker")
@@ -79,7 +83,9 @@ class CondorCluster(DaskCluster):
         options = {"name": "worker", "security": security, "scheduler_options": scheduler}
         self._cluster = self._start_own(HTCondorCluster, settings, **job, **options)
         self._exit.callback(self._release_all)
-        say(f"Up to {site.workers} jobs will join the scheduler at {self._cluster.scheduler_address}.")
+        each = f"{site.memory_gb:g} GB{' and a GPU' if site.gpus else ''}"
+        address = self._cluster.scheduler_address
+        say(f"Up to {site.workers} jobs, each with {each}, will join the scheduler at {address}.")
         if site.dashboard:
             say(
                 f"Its dashboard is at http://127.0.0.1:{self._cluster.scheduler_info['services']['dashboard']}."
@@ -120,7 +126,7 @@ class CondorCluster(DaskCluster):
                 f"{_FRUITLESS_WORKERS} workers were lost before any step finished. Ask for more wall time."
             )
 
-    def _drop_lost(self, jobs: dict[str, Job], connected: set[str]) -> None:
+    def _drop_lost(self, jobs: dict[str, QueuedJob], connected: set[str]) -> None:
         """Forget the jobs that will do no more work, and count a round in which some could not start."""
         lost, errors = [], []
         for name, worker in list(self._cluster.workers.items()):
@@ -146,7 +152,7 @@ class CondorCluster(DaskCluster):
         if errors:
             self._failed_rounds, self._last_error = self._failed_rounds + 1, errors[-1]
 
-    def _reason(self, identifier: str, job: Job | None, joined: bool) -> str:
+    def _reason(self, identifier: str, job: QueuedJob | None, joined: bool) -> str:
         """A job's trouble in its own words, or nothing if it was only removed."""
         if job and job.state == "held":
             return f"Job {identifier} is held: {job.hold_reason}"
@@ -193,7 +199,7 @@ class CondorCluster(DaskCluster):
 
 def _try(*command: str) -> str:
     with suppress(RunError):
-        return condor(*command)
+        return run_command(*command)
     return ""
 
 

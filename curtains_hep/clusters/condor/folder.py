@@ -10,17 +10,17 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from curtains_hep.atomic import write_text
-from curtains_hep.clusters.condor.queue import Job, Queue
+from curtains_hep.clusters.condor.queue import Queue
 from curtains_hep.clusters.condor.site import Site
 from curtains_hep.config import validate
 from curtains_hep.errors import RunError
-from curtains_hep.results.base import FORMAT
+from curtains_hep.runs.manifest import FOLDER_FORMAT
 from curtains_hep.runs.records import check_format
 
 __all__ = ["CERTIFICATE", "KEY", "GridFolder"]
@@ -41,30 +41,26 @@ class GridFolder:
         # The path is part of the tag, so that a copy of the folder does not own the original's jobs.
         return Queue(sha256(self._state()["token"].encode() + os.fsencode(self.path)).hexdigest()[:32])
 
+    @property
+    def has_site(self) -> bool:
+        return self._state_path.exists()
+
     def stored_site(self) -> Site | None:
-        return validate(Site, self._state()["site"], "site") if self._state_path.exists() else None
+        if not self.has_site:
+            return None
+        state = self._state()
+        # Format 1 stored these defaults as if they had been chosen. They now follow from the run.
+        unchosen = {"gpus": 1, "memory_gb": 4}.items() if state["format"] == 1 else ()
+        return validate(Site, dict(item for item in state["site"].items() if item not in unchosen), "site")
 
     def store_site(self, site: Site) -> None:
         if "$$(" in str(self.path) or not str(self.path).isprintable():
             raise RunError(
                 "HTCondor cannot work in a folder whose path holds '$$(' or a line break. Move the run."
             )
-        token = self._state()["token"] if self._state_path.exists() else secrets.token_hex(16)
-        state = {"format": FORMAT, "token": token, "site": site.model_dump(mode="json")}
+        token = self._state()["token"] if self.has_site else secrets.token_hex(16)
+        state = {"format": FOLDER_FORMAT, "token": token, "site": site.model_dump(mode="json")}
         write_text(self._state_path, json.dumps(state, indent=2))
-
-    def jobs(self) -> list[Job]:
-        return self.queue.jobs() if self._state_path.exists() else []
-
-    def remove_jobs(self) -> None:
-        if self._state_path.exists():
-            self.queue.remove()
-
-    def clear_leftovers(self) -> None:
-        """Remove a killed driver's jobs and keys. Away from the submit host, the jobs' lease does that."""
-        with suppress(RunError):
-            self.remove_jobs()
-        shutil.rmtree(self.path / "keys", ignore_errors=True)
 
     def write_script(self, name: str, text: str) -> None:
         write_text(self.path / name, text)
@@ -107,7 +103,7 @@ class GridFolder:
     def _state(self) -> dict[str, Any]:
         try:
             state = json.loads(self._state_path.read_bytes())
-            check_format(state, self._state_path)
+            check_format(state, self._state_path, FOLDER_FORMAT)
         except (KeyError, TypeError, ValueError) as error:
             raise RunError(f"{self._state_path} is damaged ({error}). Delete it.") from error
         return state

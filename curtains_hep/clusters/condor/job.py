@@ -13,7 +13,7 @@ from dask_jobqueue.htcondor import HTCondorJob
 from distributed.core import Status
 
 from curtains_hep.clusters.condor.folder import CERTIFICATE, KEY
-from curtains_hep.clusters.condor.queue import Queue, condor
+from curtains_hep.clusters.condor.queue import Queue, run_command
 from curtains_hep.clusters.condor.site import Site
 from curtains_hep.errors import ConfigError, RunError
 
@@ -60,7 +60,7 @@ class WorkerJob(HTCondorJob):
         try:
             await super().start()
         except RunError as error:
-            # Raising would break the cluster. The pool finds that this job is not in the queue, and why.
+            # Raising would break the cluster. Its driver finds that this job is not in the queue, and why.
             self.error, self.status = str(error), Status.running
 
     async def close(self) -> None:
@@ -69,7 +69,7 @@ class WorkerJob(HTCondorJob):
 
     async def _submit_job(self, script_filename: str) -> str:
         command = ["condor_submit", *self._site.submit_arguments, script_filename]
-        return await asyncio.to_thread(condor, *command, cwd=self._folder)
+        return await asyncio.to_thread(run_command, *command, cwd=self._folder)
 
 
 def worker_script(site: Site) -> str:
@@ -118,11 +118,16 @@ def _directives(site: Site, queue: Queue) -> dict[str, str]:
         directives["MY.MaxRuntime"] = str(seconds)
         remove += f" || (JobStatus == 2 && time() - JobCurrentStartDate > {seconds})"
     directives["periodic_remove"] = remove
+    if site.gpus and site.gpu_capability:
+        # A pool that states no capabilities is left to each worker's own test of its GPU.
+        capable = f"(Capability >= {site.gpu_capability:g}) =!= false"
+        wanted = site.submit.get("require_gpus")
+        directives["require_gpus"] = f"({wanted}) && {capable}" if wanted else capable
     if site.requirements:
         directives["requirements"] = site.requirements
     if site.container:
         directives |= {"universe": "container", "container_image": _as_text(site.container)}
-    return directives | site.submit
+    return directives | site.submit | {key: directives[key] for key in directives.keys() & {"require_gpus"}}
 
 
 def _as_text(value: str) -> str:

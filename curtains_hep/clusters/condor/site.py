@@ -9,16 +9,18 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from curtains_hep.config import Options, validate
+from curtains_hep.config.base import Positive
 from curtains_hep.config.loading import read_yaml
 from curtains_hep.errors import ConfigError, suggest
+from curtains_hep.models.selfcheck import MIN_CAPABILITY
 from curtains_hep.runs.folder import PathName
 
-__all__ = ["Site", "choose_site", "load_site", "one_line", "port_range"]
+__all__ = ["Site", "choose_site", "load_site", "port_range"]
 
 _SHIPPED = Path(__file__).parent / "sites"
 
 
-def one_line(text: str) -> str:
+def _one_line(text: str) -> str:
     if not text.isprintable() or text.endswith("\\"):
         raise ValueError("it must be one line of printable text that does not end in a backslash")
     return text
@@ -47,9 +49,8 @@ def _as_lines(value: Any) -> Any:
 
 
 Text = Annotated[str, BeforeValidator(_as_text)]
-Line = Annotated[Text, AfterValidator(one_line)]
+Line = Annotated[Text, AfterValidator(_one_line)]
 Ports = Annotated[Text, AfterValidator(_checked_ports)]
-Positive = Annotated[float, Field(gt=0)]
 SubmitCommands = dict[Annotated[str, Field(pattern=r"^(\+|MY\.)?[A-Za-z_]\w*$")], Line]
 
 
@@ -58,16 +59,20 @@ class Site(Options):
 
     workers: Annotated[int, Field(ge=1, le=1000)] = 4
     """The most worker jobs at one time."""
-    gpus: Annotated[int, Field(ge=0, le=1)] = 1
-    """The GPUs that each asks for. A worker uses at most one."""
-    memory_gb: Positive = 4
-    """The memory that each asks for."""
+    gpus: Annotated[int, Field(ge=0, le=1)] | None = None
+    """The GPUs that each asks for. By default one if the run's models train networks, and else none."""
+    gpu_capability: Annotated[float, Field(ge=0)] = MIN_CAPABILITY
+    """The least compute capability of those GPUs, or 0 for any."""
+    memory_gb: Positive | None = None
+    """The memory that each asks for. By default, what the run's events need."""
     disk_gb: Positive = 2
     """The scratch space that each asks for."""
     wall_hours: Positive | None = None
     """How long a job may run. It is then replaced, and its training goes on from the last checkpoint."""
     requirements: Line | None = None
     """A ClassAd expression that a machine must satisfy."""
+    check_pool: bool = True
+    """Refuse a run whose jobs no machine that is in the pool now could take."""
     container: Line | None = None
     """The container image that workers run in: a path or a URL."""
     python: Line | None = None
@@ -90,8 +95,8 @@ class Site(Options):
     """The same for the workers, from which the driver fetches results."""
     dashboard: bool = False
     """Serve Dask's dashboard on the driver's loopback address, where the machine's other users see it."""
-    driver: Literal["process", "job"] = "process"
-    """`job` submits the driver too, for sites that kill long processes on login nodes."""
+    driver: Literal["process", "service", "job"] = "process"
+    """What the driver runs as. A systemd `service` or a `job` outlives a logout that ends processes."""
     driver_submit: SubmitCommands = Field(default_factory=lambda: {"universe": "local"})
     """The submit commands of that job."""
     start_seconds: Positive = 600
@@ -110,7 +115,7 @@ def load_site(name: PathName) -> Site:
     """A shipped profile by name, or a file. A file's ``base`` names a shipped one that it changes."""
     if Path(name).expanduser().is_file() and str(name) not in _shipped():
         file = Path(name).expanduser().absolute()
-        values = read_yaml(file)
+        values = read_yaml(file, as_text=True)
         base = _read_shipped(str(values.pop("base", "generic")))
         merged = {key: base[key] | value for key, value in values.items() if _both_maps(base.get(key), value)}
         return _anchored(validate(Site, base | values | merged, "site"), file.parent)
@@ -118,9 +123,9 @@ def load_site(name: PathName) -> Site:
 
 
 def choose_site(source: Site | PathName, workers: int | None, gpus: int | None, device: str) -> Site:
-    """A profile with the flags over it. A run on the CPU asks for no GPU."""
+    """A profile with the flags over it. A device that is named decides the request for a GPU."""
     site = source if isinstance(source, Site) else load_site(source)
-    flags = {"workers": workers, "gpus": 0 if gpus is None and device == "cpu" else gpus}
+    flags = {"workers": workers, "gpus": {"cpu": 0, "cuda": 1}.get(device) if gpus is None else gpus}
     site = validate(
         Site, site.model_dump() | {key: value for key, value in flags.items() if value is not None}
     )
@@ -142,7 +147,7 @@ def _read_shipped(name: str) -> dict[str, Any]:
         raise ConfigError(
             f"The site {name!r} is neither a file nor a shipped profile. {suggest(name, _shipped())}"
         )
-    return read_yaml(_SHIPPED / f"{name}.yaml")
+    return read_yaml(_SHIPPED / f"{name}.yaml", as_text=True)
 
 
 def _anchored(site: Site, folder: Path) -> Site:

@@ -1,8 +1,9 @@
 """What a worker job runs. It takes the command line that dask-jobqueue writes."""
 
 import argparse
+import os
 
-from curtains_hep.processes import fix_arithmetic
+from curtains_hep.processes import fixed_arithmetic
 
 __all__: list[str] = []
 
@@ -13,7 +14,8 @@ def _main() -> None:
     for flag in ("--name", "--death-timeout", "--tls-cert", "--tls-key", "--worker-port"):
         parser.add_argument(flag)
     given, _ = parser.parse_known_args()
-    fix_arithmetic()
+    os.environ.update(fixed_arithmetic())
+    # Only now, as NumPy reads those variables when it is imported.
     from curtains_hep.clusters.worker import serve
 
     options = {"name": given.name, "death_timeout": given.death_timeout, "port": given.worker_port}

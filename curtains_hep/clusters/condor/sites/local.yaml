@@ -1,6 +1,5 @@
 # A one-machine pool on loopback, which matches jobs in seconds.
 workers: 2
-memory_gb: 2
 disk_gb: 0.1
 host: 127.0.0.1
 start_seconds: 120

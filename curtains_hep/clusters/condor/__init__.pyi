@@ -1,0 +1,4 @@
+from .cluster import CondorCluster
+from .job import describe
+
+__all__ = ["CondorCluster", "describe"]
