@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from curtains_hep.config.base import Listed, Options, Positive
+from curtains_hep.config.base import REVISABLE, Listed, Options, Positive
 
 __all__ = ["Asymmetric", "LimitsOptions"]
 
@@ -30,25 +30,25 @@ class Asymmetric(Options):
 class LimitsOptions(Options):
     """The trials and normalisation of `limits`. Each signal is tested in the window that holds most of it."""
 
-    strengths: Listed[Annotated[int, Field(ge=1)]] = ()
+    strengths: Annotated[Listed[Annotated[int, Field(ge=1)]], REVISABLE] = ()
     """The numbers of signal events that are injected. By default they are placed where the limits lie."""
-    draws: Annotated[int, Field(ge=3, le=100)] = 6
+    draws: Annotated[int, Field(ge=3, le=100), REVISABLE] = 6
     """The trials, each retrained, at each of `strengths`, for each varied sample, and in each later round."""
-    precision: Annotated[float, Field(ge=0.01, le=0.5)] = 0.07
+    precision: Annotated[float, Field(ge=0.01, le=0.5), REVISABLE] = 0.07
     """Without `strengths`, trials are added until the relative Monte Carlo errors are this small."""
-    max_trials: Annotated[int, Field(ge=10, le=5000)] = 100
+    max_trials: Annotated[int, Field(ge=10, le=5000), REVISABLE] = 100
     """No round is added for a signal that has had this many trials."""
     cut: Annotated[float, Field(gt=0, le=0.5)] | None = None
     """The cut that is counted. By default, the one of `cuts` with the lowest expected limit."""
     expected_only: bool = False
     """Never search the input itself, as for a simulation. A weighted input implies it."""
-    luminosity: Positive | None = None
+    luminosity: Annotated[Positive | None, REVISABLE] = None
     """The integrated luminosity in fb⁻¹. With `acceptance`, it turns events into σ×B."""
-    acceptance: float | dict[str, float] | None = None
+    acceptance: Annotated[float | dict[str, float] | None, REVISABLE] = None
     """The fraction of produced signal events that are in the sample once it is read: one, or one by name."""
-    systematics: dict[str, float | Asymmetric] = Field(default_factory=dict)
+    systematics: Annotated[dict[str, float | Asymmetric], REVISABLE] = Field(default_factory=dict)
     """Relative uncertainties on the signal's yield, by name: `{luminosity: 0.017, pdf: +0.05/-0.03}`."""
-    masses: dict[str, float] = Field(default_factory=dict)
+    masses: Annotated[dict[str, float], REVISABLE] = Field(default_factory=dict)
     """The mass at which each named signal is plotted. By default, the median of its events."""
 
     @field_validator("acceptance", mode="before")

@@ -1,173 +1,132 @@
-"""CLs limits, on pyhf, for a search whose efficiency depends on the signal's strength.
-
-The excess that a signal leaves is not proportional to its strength, so each strength has a counting model
-of its own, and is tested at μ = 1 alone.
-"""
+"""CLs limits and discovery thresholds, from the response of a search to a signal."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtrit
+from numpy.typing import ArrayLike
+from scipy.special import ndtri
 
 from curtains_hep.events import Array
 from curtains_hep.results.limits import Limit
+from curtains_hep.stats.response import Factors, Response
 
-__all__ = [
-    "ALPHA",
-    "BAND",
-    "Background",
-    "Response",
-    "cls",
-    "cls_between",
-    "upper_limit",
-    "workspace",
-]
+__all__ = ["ALPHA", "BAND", "Background", "Curve", "cls_curve", "equivalent_yield", "expected_cls", "missed"]
 
 ALPHA = 0.05
 BAND = (-2, -1, 0, 1, 2)
 """The background's fluctuations, in standard deviations, at which expected limits are given."""
 
-_TINY = 1e-6
-# In standard deviations. Without any signal CLs is 0/0, and this little is never excluded.
-_LEAST_EXCESS = 0.02
-# As a share of the expectation. The fit is unstable near zero, and raising a count only weakens a limit.
-_LEAST_COUNT = 0.25
+# A varied sample that differs more than this from the nominal one is another signal, not an uncertainty.
+_WIDEST_FACTOR = 4.0
 
 
 @dataclass(frozen=True)
 class Background:
-    """The count that is expected without signal, and the whole standard deviation of observed − expected."""
+    """The count that is expected after a cut without signal, and that expectation's own error."""
 
     expected: float
-    deviation: float
+    error: float
 
-    @classmethod
-    def after_folds(cls, expected: float, error: float) -> Background:
-        """From the expectation's own error. Folds that train on one another at most double the variance."""
-        return cls(expected, float(np.sqrt(2 * (expected + error**2))))
+    def statistic(self, count: float) -> float:
+        """The excess in standard deviations. The root makes a Poisson count's variance independent of it."""
+        return float((np.sqrt(max(count, 0)) - np.sqrt(self.expected)) / self._unit)
 
-    def quantiles(self) -> list[float]:
-        """The counts at :data:`BAND`."""
-        return [self.expected + sigma * self.deviation for sigma in BAND]
+    def count(self, statistic: ArrayLike) -> Array:
+        """The inverse of :meth:`statistic`."""
+        return np.maximum(np.sqrt(self.expected) + np.multiply(statistic, self._unit), 0) ** 2
+
+    @property
+    def _unit(self) -> float:
+        return float(np.sqrt(1 + self.error**2 / self.expected) / 2)
 
 
 @dataclass(frozen=True)
-class Response:
-    """What each strength adds to observed − expected, measured by retraining on pseudo-experiments.
+class Curve:
+    """A probability that falls with the strength, and the ``level`` at which it is read.
 
     Attributes:
-        strengths: ``(k,)`` rising mean numbers of signal events.
-        excess: ``(k,)`` the mean excess.
-        deviation: ``(k,)`` how far one more experiment may fall from that mean.
+        strengths: ``(j,)`` mean numbers of signal events.
+        values: ``(j,)`` the probability, averaged over the plausible responses.
+        alternatives: ``(k, j)`` what each of them would give alone.
     """
 
     strengths: Array
-    excess: Array
-    deviation: Array
+    values: Array
+    alternatives: Array
+    level: float
 
-    @classmethod
-    def measure(cls, draws: Mapping[int, Sequence[float]], background: Background, sample: float) -> Response:
-        """From each strength's excesses, whose signal was drawn from ``sample`` events.
+    def at(self, strengths: ArrayLike) -> Array:
+        """The probability at other strengths."""
+        return np.interp(np.log(strengths), np.log(self.strengths), self.values)
 
-        A few draws can understate their spread. It is therefore widened to Student's 95% prediction
-        bound, and never taken below that of counting alone.
-        """
-        strengths = np.array(sorted(draws))
-        excess, spread, repeats = (
-            np.array([summary(draws[strength]) for strength in strengths])
-            for summary in (np.mean, lambda values: np.std(values, ddof=1), len)
-        )
-        excess = np.maximum(excess, _LEAST_EXCESS * background.deviation)
-        widened = spread * stdtrit(repeats - 1, ALPHA) / ndtri(ALPHA)
-        variance = np.maximum(widened**2, background.deviation**2 + excess) * (1 + 1 / repeats)
-        return cls(strengths, excess, np.sqrt(variance + excess * strengths / sample))
+    @cached_property
+    def crossing(self) -> float:
+        """The strength at which it reaches its level, or the end of the curve that is nearest to doing so."""
+        return float(np.exp(self._log_crossing(self.values)))
 
-    def factor(self, index: int, change: float) -> float:
-        """What the excess at one strength is multiplied by if the yield is, by ``1 + change``.
+    @cached_property
+    def relative_error(self) -> float:
+        """The Monte Carlo error of the crossing."""
+        low, high = np.quantile([self._log_crossing(values) for values in self.alternatives], [0.16, 0.84])
+        return float(high - low) / 2
 
-        The classifier learns more from more signal, so it is at least as far from 1 as ``1 + change``.
-        """
-        shifted = np.interp(self.strengths[index] * (1 + change), [0, *self.strengths], [0, *self.excess])
-        measured = np.clip(shifted / self.excess[index], (1 - abs(change)) ** 4, (1 + abs(change)) ** 4)
-        return float(max(measured, 1 + change) if change > 0 else min(measured, 1 + change))
+    def limit(self, lowest: float, highest: float) -> Limit:
+        """The crossing, if it lies among the strengths that were tried."""
+        if self.crossing > highest:
+            return Limit(position="above", events=None)
+        if self.crossing < lowest:
+            return Limit(position="below", events=None)
+        return Limit(position="within", events=self.crossing, error=self.relative_error * self.crossing)
 
-
-def workspace(
-    response: Response, index: int, background: Background, observed: float, systematics: Mapping[str, float]
-) -> dict[str, Any]:
-    """The pyhf workspace of one strength. ``systematics`` are relative uncertainties on the yield."""
-    excess = float(response.excess[index])
-    variances = {
-        "background": background.deviation**2 - background.expected,
-        "retraining": response.deviation[index] ** 2 - background.deviation**2 - excess,
-    }
-    # Retraining's spread is added to the count. As a factor on the signal it could never reach
-    # zero, which is what a classifier that misses the signal leaves.
-    shifts = [
-        {
-            "name": name,
-            "type": "histosys",
-            "data": {
-                side: [background.expected + sign * float(np.sqrt(max(variance, _TINY)))]
-                for side, sign in (("hi_data", 1), ("lo_data", -1))
-            },
-        }
-        for name, variance in variances.items()
-    ]
-    factors = [
-        {
-            "name": f"signal_{name}",
-            "type": "normsys",
-            "data": {"hi": response.factor(index, size), "lo": response.factor(index, -size)},
-        }
-        for name, size in systematics.items()
-    ]
-    samples = [
-        {
-            "name": "signal",
-            "data": [excess],
-            "modifiers": [{"name": "mu", "type": "normfactor", "data": None}, *factors],
-        },
-        {"name": "background", "data": [background.expected], "modifiers": shifts},
-    ]
-    return {
-        "channels": [{"name": "selected", "samples": samples}],
-        "observations": [{"name": "selected", "data": [observed]}],
-        "measurements": [{"name": "limit", "config": {"poi": "mu", "parameters": []}}],
-        "version": "1.0.0",
-    }
+    def _log_crossing(self, values: Array) -> float:
+        quantiles = -ndtri(np.clip(values, 1e-12, 1 - 1e-6))
+        return float(np.interp(-ndtri(self.level), np.maximum.accumulate(quantiles), np.log(self.strengths)))
 
 
-def cls(spec: Mapping[str, Any], counts: Sequence[float]) -> list[float]:
-    """The asymptotic CLs of a workspace at μ = 1, had each of ``counts`` been observed."""
-    import pyhf
+def cls_curve(response: Response, statistic: float, systematics: Factors = ()) -> Curve:
+    """CLs: the chance of so small a ``statistic`` with the signal, over that chance without it.
 
-    model = pyhf.Workspace(spec).model()
-    least = _LEAST_COUNT * spec["channels"][0]["samples"][1]["data"][0]
-    return [
-        float(pyhf.infer.hypotest(1.0, [max(count, least), *model.config.auxdata], model)) for count in counts
-    ]
-
-
-def upper_limit(strengths: Sequence[float], values: Sequence[float]) -> Limit:
-    """The strength above which every CLs is under :data:`ALPHA`. It is interpolated in normal quantiles."""
-    allowed = np.flatnonzero(np.asarray(values) >= ALPHA)
-    if not len(allowed):
-        return Limit(position="below", events=None)
-    if (last := allowed[-1]) == len(strengths) - 1:
-        return Limit(position="above", events=None)
-    events = np.interp(-ndtri(ALPHA), _quantiles(values[last : last + 2]), strengths[last : last + 2])
-    return Limit(position="within", events=events)
+    Example:
+        >>> plain = Response.known([1000], [10.0])  # 100 events are one standard deviation
+        >>> round(cls_curve(plain, 0.0).crossing, -1)
+        200.0
+    """
+    with_signal, without = response.below(statistic, systematics), response.below_without_signal(statistic)
+    # Far in the tail rounding could let it rise again. The higher value is the safe one.
+    values = np.maximum.accumulate(with_signal.mean(axis=0)[::-1])[::-1] / without.mean()
+    return Curve(response.strengths, np.minimum(values, 1), with_signal / without, ALPHA)
 
 
-def cls_between(strengths: Sequence[float], values: Sequence[float], points: Array) -> Array:
-    """CLs at ``points`` among the strengths, as :func:`upper_limit` interpolates it."""
-    return ndtr(-np.interp(points, strengths, _quantiles(values)))
+def expected_cls(response: Response, sigma: float = 0, systematics: Factors = ()) -> Curve:
+    """CLs if the data hold no signal and fluctuate by ``sigma`` standard deviations."""
+    return cls_curve(response, sigma * float(response.noise.mean()), systematics)
 
 
-def _quantiles(values: Sequence[float]) -> Array:
-    return -ndtri(np.clip(values, 1e-15, 1 - 1e-3))
+def missed(response: Response, z: float) -> Curve:
+    """The chance that a significance stays under ``z``. It is read where half of all experiments reach it."""
+    chances = response.below(z)
+    return Curve(response.strengths, chances.mean(axis=0), chances, 0.5)
+
+
+def equivalent_yield(response: Response, counts: Array, changes: Array) -> tuple[float, float]:
+    """The factor on the nominal signal's yield that has the effect of a varied sample, and its error.
+
+    Args:
+        response: to the nominal signal.
+        counts: the signal events in pairs of trials that differ in the sample alone.
+        changes: the varied trial's statistic less the nominal one's.
+    """
+    logs, shifts = np.log(response.strengths), np.linspace(-1, 1, 101) * np.log(_WIDEST_FACTOR)
+    # Each plausible response meets another value of the mean change, within that mean's error.
+    pulls = ndtri((np.arange(len(response.means)) + 0.5) / len(response.means))
+    error = np.std(changes, ddof=1) / np.sqrt(len(changes))
+    targets = np.mean(changes) + error * np.random.default_rng(0).permutation(pulls)
+    found = []
+    for target, means in zip(targets, response.means @ response.odds, strict=True):
+        moved = np.interp(np.log(counts) + shifts[:, None], logs, means).mean(axis=1)
+        found.append(np.interp(target, moved - moved[len(moved) // 2], shifts))
+    low, middle, high = np.exp(np.quantile(found, [0.16, 0.5, 0.84]))
+    return float(middle), float(high - low) / 2

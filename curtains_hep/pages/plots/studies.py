@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 from scipy import stats
 
 from curtains_hep.pages.canvas import BLUE, GREY, RED, panels
@@ -15,12 +13,8 @@ from curtains_hep.pages.content import percent
 from curtains_hep.pages.plots.performance import draw_band, legend_above
 from curtains_hep.results.base import Spread
 from curtains_hep.results.calibrate import CutCalibration
-from curtains_hep.results.limits import Strength
-from curtains_hep.stats.limits import ALPHA, cls_between
 
-__all__ = ["against_injection", "cls_band", "global_p", "pulls", "response"]
-
-_SIGNAL_EVENTS = "Signal events in the data"
+__all__ = ["against_injection", "global_p", "pulls"]
 
 
 def against_injection(series: Mapping[str, Mapping[int, Spread]], ylabel: str, line: float) -> Figure:
@@ -64,49 +58,3 @@ def global_p(p_values: Sequence[float]) -> Figure:
     axes.set(xlim=(0, 1), ylim=(0, 1), ylabel="Share below")
     axes.legend(loc="upper left")
     return figure
-
-
-def cls_band(strengths: Sequence[Strength], fb_per_event: float | None) -> Figure:
-    """Observed and expected CLs against the strength, with the usual green and yellow bands."""
-    figure, (axes,) = panels("σ×B [fb]" if fb_per_event else _SIGNAL_EVENTS, "")
-    tested, scale = [strength.events for strength in strengths], fb_per_event or 1
-    points = np.union1d(np.geomspace(tested[0], tested[-1], 200), tested)
-    x = scale * points
-    bands = zip(*(strength.cls_expected for strength in strengths), strict=True)
-    expected = [cls_between(tested, values, points) for values in bands]
-    if observed := [strength.cls_observed for strength in strengths if strength.cls_observed is not None]:
-        curve, marks = cls_between(tested, observed, points), np.isin(points, tested)
-        axes.plot(x, curve, "o-", color="black", markersize=3.5, markevery=marks, label="Observed")
-    axes.plot(x, expected[2], "--", color="black", linewidth=1, label="Expected")
-    axes.fill_between(x, expected[1], expected[3], color="#00cc00", linewidth=0, zorder=1, label="±1σ")
-    axes.fill_between(x, expected[0], expected[4], color="#ffcc00", linewidth=0, zorder=0.5, label="±2σ")
-    axes.axhline(ALPHA, color=RED, linewidth=1)
-    axes.margins(x=0)
-    axes.set(yscale="log", ylim=(1e-3, 1.5), ylabel="CL$_s$")
-    _strength_axis(axes)
-    legend_above(axes)
-    return figure
-
-
-def response(strengths: Sequence[Strength], observed: float | None) -> Figure:
-    """The excess that each strength leaves after retraining, beside the one in the data."""
-    figure, (axes,) = panels(_SIGNAL_EVENTS, "")
-    events, excess, deviation = np.array([(item.events, item.excess, item.deviation) for item in strengths]).T
-    draws = np.array([(item.events, value) for item in strengths for value in item.excesses]).T
-    draw_band(axes, events, excess + np.outer([-1, 0, 1], deviation), 0, "Mean and deviation")
-    axes.plot(*draws, "k.", markersize=4, label="Pseudo-experiments")
-    if observed is not None:
-        axes.axhline(observed, color=RED, linewidth=1, label="Data")
-    axes.set_ylabel("Observed − expected")
-    _strength_axis(axes)
-    legend_above(axes)
-    return figure
-
-
-def _strength_axis(axes: Axes) -> None:
-    low, high = axes.dataLim.intervalx
-    if high > 8 * low:
-        axes.set_xscale("log")
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-        axes.xaxis.set_minor_formatter(NullFormatter())
