@@ -35,8 +35,8 @@ __all__ = [
 MOST_EVENTS = 4_000_000
 """The most that a generator learns from, and that oversampling makes. By then a template's statistical
 error is far below its bias, and 4,000,000 events with their copies fit in about a gigabyte."""
-_MOST_JUDGED = 6000
-"""Of each class, in a validation band. The AUC is then known to 0.005, a tenth of what would matter."""
+_MOST_JUDGED = 5000
+"""Of each class, in a validation band. The AUC is then known to 0.006, and 0.55 is a failure."""
 _MOST_SHOWN = {"SR": 4000, "selected": 4000}
 _SHOWN_ELSEWHERE = 2000
 _PROBE = 200

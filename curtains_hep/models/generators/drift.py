@@ -27,13 +27,14 @@ Tensor = Any
 _PARENTS = 4
 """All the earlier ones of the usual five features. The terms grow with the square of this."""
 _TERMS = (_PARENTS + 1) * (_PARENTS + 2) // 2
-_SWEEPS = 3
-"""Of Fisher scoring, which starts near the maximum since the scores are already standard normal."""
+_SWEEPS = 9
+_MEAN_SWEEPS = (0, 5)
+"""These sweeps over the events solve for the mean exactly, and the others each take a step in the width."""
 _RIDGE = 20.0
 """The pull of every coefficient towards the identity, in events."""
 _GRID = 9
 """The masses at which the marginal errors are measured. They are about as smooth as a parabola."""
-_PROBE_VALUES = 200_000
+_PROBE_VALUES = 150_000
 """The marginal errors are measured on about this many numbers, events times features."""
 # Limits that keep outliers from steering the fit, and the transport finite far from the training events.
 _SCORE_LIMIT = 5.0
@@ -145,10 +146,14 @@ class DriftFlow:
 
     def _conditional(self, feature: int, columns: Tensor, powers: Tensor) -> tuple[Tensor, Tensor]:
         terms = _terms(columns, self.parents[feature])
-        coefficients = _to(self.device, self.coefficients[feature, ..., : len(terms)])
-        polynomials = (coefficients.reshape(-1, len(terms)) @ terms).reshape(2, len(powers), -1)
-        mean, log_width = (polynomials * powers).sum(1)
-        return mean, log_width.clip(-_LOG_WIDTH_LIMIT, _LOG_WIDTH_LIMIT)
+        return _predict(_to(self.device, self.coefficients[feature, ..., : len(terms)]), terms, powers)
+
+
+def _predict(coefficients: Tensor, terms: Tensor, powers: Tensor) -> tuple[Tensor, Tensor]:
+    """Each event's mean and log width."""
+    polynomials = (coefficients.reshape(-1, len(terms)) @ terms).reshape(2, len(powers), -1)
+    mean, log_width = (polynomials * powers).sum(1)
+    return mean, log_width.clip(-_LOG_WIDTH_LIMIT, _LOG_WIDTH_LIMIT)
 
 
 def _to(device: str, values: Array) -> Tensor:
@@ -208,32 +213,29 @@ def _regress(values: Tensor, terms: Tensor, powers: Tensor, weights: Tensor, dev
 
     The design matrix is the outer product of ``powers`` and ``terms``, and is never held whole.
     """
-    library, shape = _library(values), (len(powers), len(terms))
-    ridge = _RIDGE * np.eye(shape[0] * shape[1])
-
-    def predict(coefficients: Array) -> Tensor:
-        return ((_to(device, coefficients.reshape(shape)) @ terms) * powers).sum(0)
-
-    def project(per_event: Tensor) -> Array:
-        return _numpy((powers * per_event) @ terms.T).ravel()
-
-    def information(per_event: Tensor) -> Array:
-        scaled, total = powers * library.sqrt(per_event), 0
-        for rows in _slices(len(values), device):
-            design = (scaled[:, None, rows] * terms[:, rows]).reshape(len(ridge), -1)
-            total = total + design @ design.T
-        return _numpy(total)
-
-    even = information(weights)
-    log_width, precision = np.zeros(len(ridge)), 1.0
+    library, size = _library(values), len(powers) * len(terms)
+    chunks = [
+        (values[rows], terms[:, rows], powers[:, rows], weights[rows])
+        for rows in _slices(len(values), device)
+    ]
+    coefficients, ridge = np.zeros((2, size)), _RIDGE * np.eye(size)
     for sweep in range(_SWEEPS):
-        curvature = information(weights * precision) if sweep else even
-        mean = np.linalg.solve(curvature + ridge, project(weights * precision * values))
-        squares = (values - predict(mean)) ** 2
-        for _ in range(_SWEEPS):
-            pulls = (squares * precision).clip(0, _SCORE_LIMIT**2)
-            log_width += np.linalg.solve(
-                2 * even + ridge, project(weights * (pulls - 1)) - _RIDGE * log_width
-            )
-            precision = library.exp(-2 * predict(log_width).clip(-_LOG_WIDTH_LIMIT, _LOG_WIDTH_LIMIT))
-    return np.stack([mean, log_width]).reshape(2, *shape)
+        of_mean = sweep in _MEAN_SWEEPS
+        current, gradient, information = _to(device, coefficients.reshape(2, len(powers), -1)), 0, 0
+        for value, term, power, weight in chunks:
+            mean, log_width = _predict(current, term, power)
+            inverse_width = library.exp(-log_width)
+            pull = (value - mean) * inverse_width
+            slope = pull * inverse_width if of_mean else (pull**2).clip(0, _SCORE_LIMIT**2) - 1
+            gradient = gradient + (power * (slope * weight)) @ term.T
+            if of_mean:
+                design = ((power * (library.sqrt(weight) * inverse_width))[:, None] * term).reshape(size, -1)
+                information = information + design @ design.T
+        if not sweep:
+            # The information on a log width is twice that on a mean whose width is 1, as it is at first.
+            width_information = 2 * _numpy(information)
+        fitted, curvature = (
+            (coefficients[0], _numpy(information)) if of_mean else (coefficients[1], width_information)
+        )
+        fitted += np.linalg.solve(curvature + ridge, _numpy(gradient).ravel() - _RIDGE * fitted)
+    return coefficients.reshape(2, len(powers), -1)

@@ -27,8 +27,10 @@ __all__ = ["FlowsForFlows", "FlowsForFlowsOptions"]
 
 _STRETCH = SCORE_BOUND / RANGE_BOUND
 """A spline keeps its interval, so the base density's inputs must span that of its normal latent."""
-_MOST_VALUES = 2_000_000
-"""The polynomial flow is fitted to an even sample of about this many numbers, events times features."""
+_SLICES = 16
+_EVENTS_PER_SLICE = 12_000
+"""The polynomial flow is fitted to at most this many events in each slice of the mass: thousands for each
+of a feature's parameters. The sparse end of a spectrum sets its error, so more add only time."""
 
 
 class FlowsForFlowsOptions(types.TrainingOptions):
@@ -118,7 +120,7 @@ class _Polynomial(Generator):
         self.scaling = Scaling.fit(
             events, "morph", self.options.degree, reach_pieces(events, self.options.pieces)
         )
-        events = events[:: 1 + events.features.size // _MOST_VALUES]
+        events = _thinned(events, self.seed)
         scores = self.scaling.encode(events)
         self.flow = DriftFlow.fit(
             scores, events.mass, events.weights, self.options.degree, self.context.device
@@ -143,6 +145,14 @@ class _Polynomial(Generator):
     def load_state(self, state: Arrays) -> None:
         self.scaling = Scaling.from_state(state)
         self.flow = DriftFlow.from_state(unnest("flow", state), self.context.device)
+
+
+def _thinned(events: Events, seed: int) -> Events:
+    position = (events.mass - events.mass.min()) / (np.ptp(events.mass) or 1)
+    slices = np.minimum(position * _SLICES, _SLICES - 1).astype(np.intp)
+    return events[
+        np.random.default_rng(seed).random(len(events)) * np.bincount(slices)[slices] < _EVENTS_PER_SLICE
+    ]
 
 
 class _Splines(NetworkGenerator):
