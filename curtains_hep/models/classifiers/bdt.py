@@ -5,15 +5,18 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-import lightgbm
+import lazy_loader
 import numpy as np
 from pydantic import Field
 from scipy.special import logit
 
 from curtains_hep.config.base import Options
 from curtains_hep.events import Array, Arrays
+from curtains_hep.models.classifiers.forest import Forest
 from curtains_hep.models.contract import Classifier, Sample
 from curtains_hep.models.weights import positive_weights
+
+lightgbm = lazy_loader.load("lightgbm")
 
 __all__ = ["BoostedTrees", "Pairs", "TrainingSet", "TreeOptions"]
 
@@ -23,11 +26,11 @@ Pairs = Annotated[int, Field(ge=1, le=50)]
 class TreeOptions(Options):
     pairs: Pairs = 3
     """The ensemble's pairs of models. The two of a pair train on opposite random halves of the events."""
-    trees: Annotated[int, Field(ge=1, le=5000)] = 20
+    trees: Annotated[int, Field(ge=1, le=5000)] = 13
     """The trees in each model."""
     leaves: Annotated[int, Field(ge=2, le=1024)] = 32
     """The most leaves of a tree."""
-    learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.2
+    learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.3
     """The share of each tree's correction that is applied."""
     leaf_events: Annotated[float, Field(gt=0)] = 10
     """About the fewest data events in a leaf."""
@@ -66,6 +69,13 @@ class BoostedTrees(Classifier):
     """Boosted trees (LightGBM) on random halves of the events, averaged."""
 
     Options = TreeOptions
+    references = ("arXiv:2309.13111",)
+
+    def describe(self) -> str:
+        return (
+            f"The mean of {2 * self.options.pairs} models of {self.options.trees} boosted trees (LightGBM), "
+            "each trained on a random half of the events."
+        )
 
     def fit(self, data: Sample, template: Sample) -> None:
         self.boost(self.training_set(data, template))
@@ -87,26 +97,37 @@ class BoostedTrees(Classifier):
         rng = np.random.default_rng([self.seed, 1])
         splits = [rng.random(events.groups.max() + 1)[events.groups] < 0.5 for _ in range(self.options.pairs)]
         halves = [half for split in splits for half in (split, ~split)]
-        self.models = [
-            lightgbm.train(parameters, everything.subset(np.flatnonzero(half).tolist()), self.options.trees)
+        boosters = (
+            lightgbm.train(
+                parameters,
+                everything.subset(np.flatnonzero(half).tolist()),
+                self.options.trees,
+                keep_training_booster=True,
+            )
             for half in halves
-        ]
+        )
+        self.members = [Forest.from_lightgbm(booster.model_to_string()) for booster in boosters]
+        self.forest = Forest.sum(self.members, 1 / len(halves))
         return halves
 
     def score(self, features: Array) -> Array:
         """The logarithm of the ratio of data to template."""
-        return np.mean([self.member_score(number, features) for number in range(len(self.models))], axis=0)
+        return self.forest(features)
 
     def member_score(self, number: int, features: Array) -> Array:
-        return np.asarray(self.models[number].predict(features, raw_score=True, num_threads=1))
+        """That of one model of the ensemble, which has just been fitted."""
+        return self.members[number](features)
 
     def state(self) -> Arrays:
-        texts = (model.model_to_string().encode() for model in self.models)
-        return {str(number): np.frombuffer(text, np.uint8) for number, text in enumerate(texts)}
+        return self.forest.state()
 
     def load_state(self, state: Arrays) -> None:
-        texts = (state[str(number)].tobytes().decode() for number in range(len(state)))
-        self.models = [lightgbm.Booster(model_str=text) for text in texts]
+        if "values" in state:
+            self.forest = Forest.from_state(state)
+        elif state:
+            # Format 1 kept each model as LightGBM's text.
+            members = [Forest.from_lightgbm(text.tobytes().decode()) for text in state.values()]
+            self.forest = Forest.sum(members, 1 / len(members))
 
     def _parameters(self, data_share: float) -> dict[str, Any]:
         # What one data event, with its share of the template, adds to a leaf's Hessian.
@@ -123,7 +144,7 @@ class BoostedTrees(Classifier):
             "feature_pre_filter": False,
             "num_threads": 1,
             "deterministic": True,
-            "force_row_wise": True,
+            "force_col_wise": True,
             "verbosity": -1,
             "seed": self.seed,
         }

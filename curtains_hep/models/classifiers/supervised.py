@@ -28,6 +28,9 @@ class Supervised(BoostedTrees):
     Options = SupervisedOptions
     needs = frozenset({"truth"})
 
+    def describe(self) -> str:
+        return "Boosted trees that were trained on the truth labels: an upper bound, and not a search."
+
     def fit(self, data: Sample, template: Sample) -> None:
         if data.labels is None:
             raise InputError("The classifier 'supervised' needs truth labels.")

@@ -80,7 +80,7 @@ def request_for(data: TrainingData, band: Band, size: int) -> Request:
     rng = np.random.default_rng(1)
     events = data.background if data.background and not data.events else data.events
     sources = events[rng.integers(len(events), size=size)]
-    return Request(sources, rng.uniform(band.low, band.high, size), 2, band)
+    return Request(sources, rng.uniform(band.low, band.high, size), 2, band, data.extra_samples)
 
 
 def classifier_case(

@@ -17,7 +17,7 @@ from curtains_hep.models.contract import cases
 from curtains_hep.models.contract.base import Context, Plugin
 from curtains_hep.models.contract.checks import check_template, checked_offer, checked_state
 from curtains_hep.models.contract.classifier import Candidate, Classifier, Sample
-from curtains_hep.models.contract.generator import Generator, Request
+from curtains_hep.models.contract.generator import Generator
 from curtains_hep.stats.closure import closure_auc
 
 __all__ = ["check_classifier", "check_generator"]
@@ -70,7 +70,7 @@ def check_generator(
             check_template(model.sample(outward), outward, generator.__name__)
         # Folds keep copies of one source together, which they can do only if the template names it.
         if template.source_ids is None or template.source_ids[0] < 0:
-            others = Request(request.sources[::-1], request.masses, request.seed, request.band)
+            others = replace(request, sources=request.sources[::-1])
             same = check.same(model.sample(others).features, template.features)
             check.require(same, "uses the sources but gives no source ids: return request.moved(...)")
     auc = closure_auc(sr, template, seed=0)

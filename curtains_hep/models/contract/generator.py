@@ -45,6 +45,7 @@ class Request:
         masses: the target masses.
         seed: for any random draw.
         band: where the template must lie. By default, the range of ``masses``.
+        extra_samples: as in :class:`TrainingData`, so that a generator need not keep them in its state.
 
     Examples:
         >>> sources = Events.from_columns([3300.0, 3700.0], {"x": [1.0, 2.0]})
@@ -57,6 +58,7 @@ class Request:
     masses: Array
     seed: int
     band: Band = None  # type: ignore[assignment]
+    extra_samples: Mapping[str, Events] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.band is None:
