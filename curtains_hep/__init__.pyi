@@ -1,3 +1,4 @@
+from .analysis.templates import TrainedGenerator
 from .api import calibrate, compare, demo, limits, report, resume, scan, submit
 from .clusters.batch import Submission
 from .config import Config, Options, load_config
@@ -30,6 +31,7 @@ from .results.scan import BinResult, CutResult, Excess, GlobalResult, ScanResult
 from .studies.driver import IncompleteRun
 from .studies.export import export
 from .studies.loaded import LoadedResult, LoadedScan, load
+from .studies.standalone import fit_generator
 from .studies.status import RunStatus, cancel, status
 from .studies.trained import TrainedScan
 from .windows import Band, Window
@@ -68,6 +70,7 @@ __all__ = [
     "ScanResult",
     "Submission",
     "Template",
+    "TrainedGenerator",
     "TrainedScan",
     "TrainingData",
     "TrainingOptions",
@@ -83,6 +86,7 @@ __all__ = [
     "demo",
     "export",
     "fetch",
+    "fit_generator",
     "limits",
     "load",
     "load_config",

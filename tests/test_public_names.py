@@ -13,6 +13,7 @@ FUNCTIONS = (
 TYPES = """
     Band Checkpoint Classifier Config Context Events Generator Options Request Sample Template TrainedScan
     TrainingData Window ConfigError CurtainsError IncompleteRun InputError PluginError RunError BinResult
+    TrainedGenerator fit_generator
     Candidate Scaling TrainingOptions apply_network load_network network_state positive_weights train_network
     CalibrateResult CompareResult CutResult Excess GlobalResult LimitsResult RunStatus ScanResult Submission
     WindowResult LoadedResult LoadedScan

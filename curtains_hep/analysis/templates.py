@@ -19,6 +19,7 @@ from curtains_hep.events import FEWEST_EVENTS, Array, Arrays, Events, Template
 from curtains_hep.models.contract import Context, Generator, Request, TrainingData
 from curtains_hep.models.contract.checks import check_template, checked_state
 from curtains_hep.models.contract.state import nest, unnest
+from curtains_hep.runs.previews import pack_preview
 from curtains_hep.runs.tasks import Record
 from curtains_hep.seeds import assign_folds
 from curtains_hep.stats.closure import closure_auc
@@ -93,7 +94,8 @@ class TrainedGenerator:
         bands = self.job.window.bands
         if band not in bands:
             raise ConfigError(f"There is no band {band!r}. {suggest(band, bands)}")
-        return self.job.data if band == "SR" else self._outside(bands[band].contains(self.job.outside.mass))
+        outside = self.job.outside
+        return self.job.data if band == "SR" else self._share(outside, bands[band].contains(outside.mass))
 
     def folds(self, template: Template) -> Array:
         """The fold of each template event.
@@ -137,27 +139,29 @@ class TrainedGenerator:
             assert job.background is not None
             return job.background.without_labels()
         within = job.window.in_sidebands if job.models.region == "sidebands" else job.span.contains
-        return self._outside(within(job.outside.mass))
+        return self._share(job.outside, within(job.outside.mass))
 
-    def _outside(self, wanted: Array) -> Events:
-        """These events from outside the SR, or a random share of them if they are too many."""
-        share = MOST_EVENTS / max(np.count_nonzero(wanted), 1)
+    @cached_property
+    def _extra_samples(self) -> dict[str, Events]:
+        return {name: self._share(self.job.samples[name]) for name in self.model.extra_samples}
+
+    def _share(self, events: Events, wanted: Array | None = None) -> Events:
+        """The events of a mask, or a random share of them if they are too many."""
+        share = MOST_EVENTS / max(len(events) if wanted is None else np.count_nonzero(wanted), 1)
         if share >= 1:
-            return self.job.outside[wanted]
+            return events if wanted is None else events[wanted]
         # Random gaps pick each event with the same chance, and need no array as long as all of them.
-        gaps = np.random.default_rng(self.job.seed("share")).geometric(share, int(1.01 * share * len(wanted)))
+        gaps = np.random.default_rng(self.job.seed("share")).geometric(share, int(1.01 * share * len(events)))
         rows = gaps.cumsum() - 1
-        rows = rows[rows < len(wanted)]
-        return self.job.outside[rows[wanted[rows]]]
+        rows = rows[rows < len(events)]
+        return events[rows if wanted is None else rows[wanted[rows]]]
 
     def _data(self) -> TrainingData:
         job = self.job
-        if job.models.region == "all":
-            events = self._outside(np.ones(len(job.outside), bool))
-        else:
-            events = job.outside if job.idealised else self._sources
-        extra = {name: job.samples[name] for name in self.model.extra_samples}
-        return TrainingData(job.window, events, job.background and job.background.without_labels(), extra)
+        events = self._share(job.outside) if job.models.region in ("all", "none") else self._sources
+        return TrainingData(
+            job.window, events, job.background and job.background.without_labels(), self._extra_samples
+        )
 
     def _request(self, band: str, size: int | None) -> Request:
         """No source is used again before every one has been."""
@@ -179,7 +183,11 @@ class TrainedGenerator:
         copies = np.full(len(usable), whole)
         copies[rng.choice(len(usable), rest, replace=False, shuffle=False)] += 1
         return Request(
-            sources[usable.repeat(copies)], masses, job.seed("sample", band), job.window.bands[band]
+            sources[usable.repeat(copies)],
+            masses,
+            job.seed("sample", band),
+            job.window.bands[band],
+            self._extra_samples,
         )
 
 
@@ -223,7 +231,6 @@ def validate_templates(inputs: Sequence[tuple[WindowData, Record]], context: Con
 def shown(band: str, data: Events, template: Events) -> Arrays:
     """The events of one band that are kept for plots."""
     most = _MOST_SHOWN.get(band, _SHOWN_ELSEWHERE)
-    pack_preview = lambda events, most: events[:most].to_arrays()  # noqa: E731 TRANSITION
     return nest(f"data/{band}", pack_preview(data, most)) | nest(
         f"template/{band}", pack_preview(template, most)
     )

@@ -1,8 +1,8 @@
 """The options that trained networks share. Importing them loads no torch."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, create_model
 
 from curtains_hep.config import Options
 
@@ -35,7 +35,7 @@ Compile = Annotated[bool, Field(description="On a GPU, compile the built-in flow
 
 
 class TrainingOptions(Options):
-    """The schedule of a network's training. A model redeclares the fields whose defaults it changes."""
+    """The schedule of a network's training."""
 
     epochs: Epochs = 20
     max_steps: MaxSteps = 0
@@ -47,3 +47,25 @@ class TrainingOptions(Options):
     weight_decay: Annotated[float, Field(ge=0, le=1)] = 0.0
     """Adds this multiple of each parameter to its gradient."""
     compile: Compile = False
+
+    @classmethod
+    def with_defaults(cls, **defaults: Any) -> Any:
+        """A subclass with other defaults. Each field keeps its limits and its description.
+
+        Args:
+            **defaults: the new ones.
+
+        Examples:
+            >>> class Options(TrainingOptions.with_defaults(epochs=5)):
+            ...     hidden: int = 64
+            >>> Options().epochs, Options().hidden
+            (5, 64)
+        """
+        fields: dict[str, Any] = {}
+        for name, value in defaults.items():
+            field = cls.model_fields[name]
+            fields[name] = (
+                Annotated[field.annotation, *field.metadata, Field(description=field.description)],
+                value,
+            )
+        return create_model(cls.__name__, __base__=cls, __module__=cls.__module__, **fields)
