@@ -6,9 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from curtains_hep.events import Array
+from curtains_hep.events import FEWEST_EVENTS, Array
 
-__all__ = ["Band", "Bands", "Window"]
+__all__ = ["Band", "Bands", "Window", "automatic_regions"]
+
+# A variable takes both signs if each holds this share of its distinct values, which no flag does.
+_BOTH_SIGNS = 0.01
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,9 @@ class Band:
 
     def overlaps(self, other: Band) -> bool:
         return self.low < other.high and other.low < self.high
+
+    def shifted(self, distance: float) -> Band:
+        return Band(self.low + distance, self.high + distance)
 
     def halves(self) -> tuple[Band, Band]:
         return Band(self.low, self.centre), Band(self.centre, self.high)
@@ -101,3 +107,39 @@ class Window:
     def in_sidebands(self, mass: Array) -> Array:
         """A mask of the masses in SB1 or SB2."""
         return self.sb1.contains(mass) | self.sb2.contains(mass)
+
+
+def automatic_regions(mass: Array, resolution: float) -> list[Band]:
+    """Signal regions that overlap by half, wherever one holds enough events.
+
+    Each is ``resolution`` of its centre wide. That would shrink to nothing at zero, so for a variable
+    that takes both signs they are all ``resolution`` of its central 95% wide. Their edges lie on a fixed
+    grid, so that similar samples get the same windows.
+    """
+    if len(mass) < FEWEST_EVENTS:
+        return []
+    distinct = np.unique(mass[:: 1 + len(mass) // 100_000])
+    positive = np.mean(distinct > 0)
+    if _BOTH_SIGNS < positive < 1 - _BOTH_SIGNS:
+        step = _rounded(resolution * np.ptp(np.quantile(distinct, [0.025, 0.975])) / 2, 2)
+        cells, counts = np.unique(np.floor(mass / step), return_counts=True)
+
+        def edge(cell: float) -> float:
+            return _rounded(cell * step, 9)
+    else:
+        sign = 1.0 if positive > 0.5 else -1.0
+        step = np.log((2 + resolution) / (2 - resolution)) / 2
+        sizes = (sign * mass).astype(np.float32)
+        cells, counts = np.unique(np.floor(sign * np.log(sizes[sizes > 0]) / step), return_counts=True)
+
+        def edge(cell: float) -> float:
+            return _rounded(sign * np.exp(sign * cell * step), 2 - int(np.floor(np.log10(resolution))))
+
+    held = dict(zip(cells.tolist(), counts.tolist(), strict=True))
+    starts = sorted({cell - back for cell in held for back in (0, 1)})
+    full = (start for start in starts if held.get(start, 0) + held.get(start + 1, 0) >= FEWEST_EVENTS)
+    return [Band(edge(start), edge(start + 2)) for start in full]
+
+
+def _rounded(value: float, digits: int) -> float:
+    return float(f"{value:.{digits}g}")

@@ -1,167 +1,251 @@
-"""The step that opens a signal region: classify, cut, count, and validate."""
+"""The step that opens a signal region: classify, test, cross-examine, and validate."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import cached_property, partial
 
 import numpy as np
 
-from curtains_hep.analysis.crossfit import CrossFit, Folded
-from curtains_hep.analysis.decorrelation import Decorrelation
-from curtains_hep.analysis.templates import shown, stored_template
+from curtains_hep.analysis.classification import Classification
+from curtains_hep.analysis.crossfit import Folded
+from curtains_hep.analysis.examination import Examination
+from curtains_hep.analysis.findings import Finding, plain_hunt
+from curtains_hep.analysis.placebo import Placebo
+from curtains_hep.analysis.preparation import Preparation
+from curtains_hep.analysis.templates import shown, window_template
+from curtains_hep.analysis.views import classifier_view
 from curtains_hep.analysis.window import WindowData
-from curtains_hep.events import FEWEST_EVENTS, Array, Arrays, Events, Template
+from curtains_hep.events import FEWEST_EVENTS, Array, Arrays, Events
 from curtains_hep.models.contract import Context
 from curtains_hep.models.contract.state import nest
-from curtains_hep.results.scan import WindowResult
+from curtains_hep.results.scan import Check, WindowResult
 from curtains_hep.runs.tasks import Record
-from curtains_hep.stats.binning import Binning, Scored
+from curtains_hep.stats.binning import MassBins, Scored
 from curtains_hep.stats.closure import closure_auc, surely_above
-from curtains_hep.stats.cuts import count_cuts
 from curtains_hep.stats.excess import describe_excess
 from curtains_hep.stats.roc import roc_curve, signal_efficiency
 
-__all__ = ["search_windows"]
+__all__ = ["Search", "search_windows"]
 
-_WORST_AUC, _WORST_BULK_AUC = 0.55, 0.53
-_BULK = 0.2
-_RISING = 1.5
+# The most anomalous share of the events, where a signal would be.
+_ANOMALOUS = 0.2
+# A sample with a larger share of labelled signal was probably meant to be injected from.
 _SWAMPED = 0.1
 
 
 def search_windows(inputs: Sequence[tuple[WindowData, Record]], context: Context) -> list[Record]:
     """Search each window, given its template's record. A record's values are a ``WindowResult``."""
-    return [_Search(job, template, context).record() for job, template in inputs]
+    return [Search(job, template, context).record() for job, template in inputs]
 
 
-class _Search:
-    """One window, trained and scored."""
+class Search:
+    """The search of one window."""
 
     def __init__(self, job: WindowData, template_record: Record, context: Context) -> None:
         self.start = time.perf_counter()
-        self.job, self.config = job, job.config
+        self.job, self.config, self.context = job, job.config, context
         self.template_seconds = template_record.values["seconds"]
-        self.template = stored_template(template_record)
-        control = job.outside[job.span.contains(job.outside.mass)]
-        self.decorrelation = (
+        self.template, self.template_folds = window_template(job, template_record, context)
+        self.view = classifier_view(job.models, template_record, context)
+        self.control = job.outside[job.span.contains(job.outside.mass)]
+        self.preparation = (
             None
             if job.idealised
-            else Decorrelation.fit(Events.concatenate([control, job.data]), job.window, job.span)
+            else Preparation.fit(self.view(self.control), job.window, self.config.statistics)
         )
+        self.classification = self._classify()
 
-        data, template = self._folded(job.data), self._folded(self.template, template_record.arrays["folds"])
-        training = data
-        if "truth" in job.models.classifier.needs and job.spare_signal:
-            training = self._folded(Events.concatenate([job.data, job.spare_signal]))
-        classifiers = job.models.fold_classifiers(self.config, job.window, context)
-        self.fit, self.scored_template = CrossFit.train(
-            self.config.classifier, classifiers, training, template
-        )
-        self.agreements = self.fit.agreements(template, self.scored_template, self.config.cuts)
-        self.scored = self.fit.score(data)
-
-        if job.idealised:
-            self.binning = Binning.against(self.scored, self.scored_template, job.window.sr)
-        else:
-            everything = Scored.concatenate([self.scored, self.fit.score(self._control(control))])
-            self.binning = Binning.across(everything, job.window, job.span)
+    def counts(self) -> WindowResult:
+        """The significances and counts alone, for a trial that is known to hold nothing but a true signal."""
+        job, z = self.job, self.classification.z
+        return self._result(z, plain_hunt(job.spectrum, job.window, self.config)[0])[0]
 
     def record(self) -> Record:
+        """The whole result. Its values also hold the ``findings``, and the result ``if_valid``."""
         job = self.job
-        cuts, fractions = count_cuts(self.binning, job.window.sr, self.config.cuts, self.agreements)
+        plain_z, plain = plain_hunt(job.spectrum, job.window, self.config)
+        finding, arrays = self._examine()
+        result, fractions = self._result(finding.claim if finding else self.classification.z, plain_z)
+        findings = [item for item in (finding, plain) if item]
+        leading = max(findings, key=lambda item: (item.passed, item.z), default=None)
         auc = closure_auc(job.data, self.template, job.seed("closure", "SR"))
-        problem = self._turn_on_problem() or self._closure_problem(auc)
+        result = result.model_copy(
+            update={"closure_auc": auc, "closure": {"SR": auc}, "checks": leading.checks if leading else ()}
+        )
+        arrays |= fractions | self._shown("SR", job.data, self.template) | self._state()
+        result = self._with_truth(self._with_excess(result, arrays), arrays)
+        seconds = {"template": self.template_seconds, "search": time.perf_counter() - self.start}
+        result = result.model_copy(update={"seconds": seconds})
+
+        extra: dict[str, object] = {"findings": [item.model_dump(mode="json") for item in findings]}
+        # An excess that passed its checks is itself the reason why the data differ from the template.
+        if not (leading and leading.passed) and (problems := self._closure_problems(auc)):
+            extra["if_valid"] = result.model_dump(mode="json")
+            cuts = tuple(cut.model_copy(update={"z": None}) for cut in result.cuts)
+            silence = {"valid": False, "problems": problems, "z": None, "cuts": cuts, "excess": None}
+            result = result.model_copy(update=silence)
+        return Record(result.model_dump(mode="json") | extra, arrays)
+
+    def _prepared(self, events: Events, frozen: bool = False) -> Array:
+        features = self.view(events).features
+        if not self.preparation:
+            return features
+        return self.preparation.shown(features, events, self.config.decorrelate, frozen)
+
+    def _folded(self, events: Events, folds: Array | None = None) -> Folded:
+        folds_or_count = self.config.folds if folds is None else folds
+        return Folded.of(events, self._prepared(events), folds_or_count, self.config.seed)
+
+    def _classify(self) -> Classification:
+        job, kind = self.job, self.job.models.classifier
+        extra = {
+            name: self._folded(job.samples[name]).sample(kind.needs | {"truth"})
+            for name in kind.extra_samples
+        }
+        training = data = replace(self._folded(job.data), extra_samples=extra)
+        if "truth" in kind.needs and job.spare_signal:
+            training = replace(
+                self._folded(Events.concatenate([job.data, job.spare_signal])), extra_samples=extra
+            )
+        template = self._folded(self.template, self.template_folds)
+        return Classification(
+            self.config,
+            job.window.sr,
+            MassBins.against(job.window.sr) if job.idealised else job.spectrum.bins,
+            partial(job.models.new_classifier, self.config, job.window, self.context),
+            data,
+            training,
+            template,
+            template if job.idealised else self._folded(self.control),
+        )
+
+    def _examine(self) -> tuple[Finding | None, Arrays]:
+        """The classifier's excess, if it has one, with the events that it consists of."""
+        job, model = self.job, self.config.statistics
+        if self.classification.hint <= model.examine_above:
+            return None, {}
+        checks: list[Check] = []
+        frozen = None
+        if self.preparation:
+            placebo = Placebo(
+                self._span_events, self.view(self._span_events).features, job.window, job.span, model
+            )
+            preparation, check = placebo.enforce(self.preparation)
+            checks.append(check)
+            if preparation is not self.preparation:
+                self.preparation = preparation
+                self.classification = self._classify()
+                if self.classification.hint <= model.examine_above:
+                    return None, {}
+            frozen = self._prepared(self._span_events, frozen=True) if preparation.morph else None
+        examination = Examination(self.classification, self.view(job.data[:1]).names, frozen)
+        finding = examination.finding(checks)
+        passing = job.data[examination.passing[examination.passing < len(job.data)]]
+        description = (
+            describe_excess(job.smoothing.undo(passing), self._data_in_units).description if passing else ""
+        )
+        selected = examination.selection.scored[examination.passing]
+        ids = {"ids": passing.ids, "tails": selected.tails[: len(passing)]}
+        return finding.model_copy(update={"description": description}), nest(
+            "finding", asdict(selected) | ids
+        )
+
+    @cached_property
+    def _span_events(self) -> Events:
+        return Events.concatenate([self.job.data.without_labels(), self.control])
+
+    @cached_property
+    def _data_in_units(self) -> Events:
+        return self.job.smoothing.undo(self.job.data)
+
+    @property
+    def _data_tails(self) -> Array:
+        return self.classification.by_folds.scored.tails[: len(self.job.data)]
+
+    def _result(self, z: float, plain_z: float) -> tuple[WindowResult, Arrays]:
+        job = self.job
+        cuts, fractions = self.classification.cuts(z)
+        names = self.view(job.data[:1]).names
         result = WindowResult(
             low=job.window.sr.low,
             high=job.window.sr.high,
             events=len(job.data),
-            valid=not problem,
-            problems=(problem,) if problem else (),
-            closure_auc=auc,
-            closure={"SR": auc},
-            cuts=tuple(cut.model_copy(update={"z": None}) if problem else cut for cut in cuts),
+            valid=True,
+            z=z,
+            inclusive_z=plain_z,
+            preparation=self.preparation.treatments(names, job.smoothing.tied) if self.preparation else (),
+            cuts=cuts,
             mass_fit=job.mass_fit,
             template_events=len(self.template),
         )
-        arrays = shown("SR", job.data, self.template) | nest("pass_fractions", asdict(fractions))
-        for fold, selector in enumerate(self.fit.selectors):
+        return result, nest("pass_fractions", asdict(fractions))
+
+    def _shown(self, name: str, data: Events, template: Events) -> Arrays:
+        return shown(name, self.job.smoothing.undo(data), self.job.smoothing.undo(template))
+
+    def _state(self) -> Arrays:
+        """All that it takes to score other events."""
+        arrays = nest("smoothing", self.job.smoothing.state())
+        arrays |= nest("preparation", self.preparation.state() if self.preparation else {})
+        for fold, selector in enumerate(self.classification.trained[0].selectors):
             arrays |= nest(f"fold{fold}", selector.state())
-        if self.decorrelation and self.config.decorrelate:
-            arrays |= nest("decorrelation", self.decorrelation.state())
-        result = self._with_truth(self._with_excess(result, arrays), arrays)
-        seconds = {"template": self.template_seconds, "search": time.perf_counter() - self.start}
-        return Record(result.model_copy(update={"seconds": seconds}).model_dump(mode="json"), arrays)
+            arrays |= nest(f"losses/fold{fold}", selector.classifier.loss_curves)
+        return arrays
 
-    def _folded(self, events: Events, folds: Array | None = None) -> Folded:
-        features = events.features
-        if self.decorrelation and self.config.decorrelate:
-            features = self.decorrelation.scores(events, self.config.seed)
-        return Folded.of(events, features, self.config.folds if folds is None else folds, self.config.seed)
-
-    def _control(self, events: Events) -> Folded:
-        """Events from outside the SR. A classifier of raw features meets them morphed to masses inside it."""
-        folded = self._folded(events)
-        if self.config.decorrelate or not self.decorrelation:
-            return folded
-        morph = self.decorrelation.morph
-        targets = np.random.default_rng(self.job.seed("control")).choice(self.job.data.mass, len(events))
-        return replace(
-            folded, features=morph.from_normal(morph.to_normal(events.features, events.mass), targets)
+    def _closure_problems(self, auc: float) -> tuple[str, ...]:
+        """A poor closure is judged again on what the classifier saw, without the most anomalous events."""
+        worst, worst_bulk = self.config.statistics.closure_limits
+        if not surely_above(auc, worst, self.job.data, self.template):
+            return ()
+        found = self.classification
+        data, template = (
+            replace(side.events, features=side.features, names=self.view(self.job.data[:1]).names)[
+                tails > _ANOMALOUS
+            ]
+            for side, tails in ((found.data, self._data_tails), (found.template, found.trained[1].tails))
         )
-
-    def _turn_on_problem(self) -> str | None:
-        """On a trigger's turn-on, features that follow the mass change too abruptly to be interpolated."""
-        if not (self.decorrelation and self.decorrelation.blur.any()):
-            return None
-        outside, window = self.job.outside, self.job.window
-        below, above = (
-            outside.weights[band.contains(outside.mass)].sum() for band in (window.sb1, window.sb2)
-        )
-        partly_hidden = self.config.blind and self.config.hidden.overlaps(window.sb1)
-        if partly_hidden or above < _RISING * below:
-            return None
-        return (
-            f"It lies on a turn-on: the spectrum rises {above / below:.1f}-fold from SB1 to SB2, and a "
-            "feature changes fast with the mass there. Start --windows above the spectrum's peak."
-        )
-
-    def _closure_problem(self, auc: float) -> str | None:
-        """A poor closure is judged again without the most anomalous events, where a signal would be."""
-        if not surely_above(auc, _WORST_AUC, self.job.data, self.template):
-            return None
-        data = self.job.data[self.scored.tails > _BULK]
-        template: Template = self.template[self.scored_template.tails > _BULK]
         if len(data) < FEWEST_EVENTS:
-            return "The template does not close: it has next to nothing in common with the data."
-        bulk = closure_auc(data, template, self.job.seed("closure", "bulk"))
-        if not surely_above(bulk, _WORST_BULK_AUC, data, template):
-            return None
+            problem = "The template does not close: it has next to nothing in common with the data."
+        elif surely_above(
+            bulk := closure_auc(data, template, self.job.seed("bulk")), worst_bulk, data, template
+        ):
+            problem = (
+                f"The template does not close: its AUC is {auc:.3f}, and {bulk:.3f} without the most "
+                f"anomalous events. The limits are {worst} and {worst_bulk}."
+            )
+        else:
+            return ()
+        labels = self.job.data.labels
+        if labels is None or labels.mean() <= _SWAMPED:
+            return (problem,)
         return (
-            f"The template does not close: its AUC is {auc:.3f}, and {bulk:.3f} without the most anomalous "
-            f"events. The limits are {_WORST_AUC} and {_WORST_BULK_AUC}."
+            problem,
+            f"{labels.mean():.0%} of its events are labelled as signal; --inject keeps fewer of them.",
         )
 
     def _with_excess(self, result: WindowResult, arrays: Arrays) -> WindowResult:
         cut = result.best
-        if not cut or not cut.observed:
+        if not cut or not (passing := self._data_tails < cut.efficiency).any():
             return result
-        selected = self.job.data[self.scored.tails < cut.efficiency]
-        arrays |= shown("selected", selected, self.template[self.scored_template.tails < cut.efficiency])
-        return result.model_copy(update={"excess": describe_excess(selected, self.job.data, cut)})
+        selected = self.job.data[passing]
+        template = self.template[self.classification.trained[1].tails < cut.efficiency]
+        arrays |= self._shown("selected", selected, template)
+        found = describe_excess(self.job.smoothing.undo(selected), self._data_in_units)
+        return result.model_copy(update={"excess": found.counted(cut, selected.weights)})
 
     def _with_truth(self, result: WindowResult, arrays: Arrays) -> WindowResult:
-        labels = self.job.data.labels
-        if labels is None:
+        data = self.job.data
+        if data.labels is None:
             return result
-        signal, background = self.scored[labels == 1], self.scored[labels == 0]
-        problems, share = result.problems, labels.mean()
-        if problems and share > _SWAMPED:
-            problems += (f"{share:.0%} of its events are labelled as signal; --inject keeps fewer of them.",)
-        result = result.model_copy(update={"signal_events": len(signal.mass), "problems": problems})
+        scored = Scored(data.mass, data.weights, self._data_tails)
+        signal, background = scored[data.labels == 1], scored[data.labels == 0]
+        result = result.model_copy(update={"signal_events": len(signal.mass)})
         if self.job.spare_signal:
-            signal = Scored.concatenate([signal, self.fit.score(self._folded(self.job.spare_signal))])
+            spare = self.classification.trained[0].score(self._folded(self.job.spare_signal))
+            signal = Scored.concatenate([signal, spare])
         if not (len(signal.mass) and len(background.mass)):
             return result
         efficiencies = np.array(self.config.cuts)

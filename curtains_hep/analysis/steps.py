@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
-from curtains_hep.analysis.crossfit import CrossFit, Folded
-from curtains_hep.analysis.search import search_windows
+from curtains_hep.analysis.classification import Classification
+from curtains_hep.analysis.crossfit import Folded
+from curtains_hep.analysis.search import Search, search_windows
 from curtains_hep.analysis.templates import build_templates, validate_templates
 from curtains_hep.analysis.window import Models, WindowData
 from curtains_hep.config import Config
 from curtains_hep.events import Events
 from curtains_hep.models.contract import Context
-from curtains_hep.results.scan import CutResult
+from curtains_hep.results.scan import WindowResult
 from curtains_hep.runs.tasks import Record
-from curtains_hep.seeds import derive_seed
-from curtains_hep.stats.binning import Binning
-from curtains_hep.stats.cuts import count_cuts
-from curtains_hep.windows import Band
+from curtains_hep.stats.binning import MassBins
+from curtains_hep.windows import Window
 
 __all__ = [
     "analyse_windows",
     "build_templates",
+    "count_windows",
     "exact_trial",
     "search_windows",
     "search_without_plots",
@@ -40,22 +41,28 @@ def search_without_plots(inputs: Sequence[tuple[WindowData, Record]], context: C
 
 def analyse_windows(jobs: Sequence[WindowData], context: Context) -> list[Record]:
     """Build each template and search with it, for when the template is of no further use."""
-    return search_without_plots(
-        list(zip(jobs, build_templates(jobs, context, validation=False), strict=True)), context
-    )
+    return search_without_plots(list(zip(jobs, build_templates(jobs, context), strict=True)), context)
+
+
+def count_windows(jobs: Sequence[WindowData], context: Context) -> list[Record]:
+    """The same without closure or cross-examination, for pseudo-data that are sound by construction."""
+    return [
+        Record(Search(job, template, context).counts().model_dump(mode="json"))
+        for job, template in zip(jobs, build_templates(jobs, context), strict=True)
+    ]
 
 
 def exact_trial(
-    config: Config, models: Models, sr: Band, data: Events, template: Events, context: Context
-) -> list[CutResult]:
-    """Train the folds on ``data`` against true background of the same SR, and count."""
-    folded_data, folded_template = (
-        Folded.of(events, events.features, config.folds, config.seed) for events in (data, template)
+    config: Config, models: Models, window: Window, data: Events, template: Events, context: Context
+) -> WindowResult:
+    """Search ``data`` against true background of the same signal region."""
+    sr = window.sr
+    folded, background = (
+        Folded.of(side, side.features, config.folds, config.seed) for side in (data, template)
     )
-    classifiers = [
-        models.classifier(models.classifier_options, seed=derive_seed(config.seed, fold), context=context)
-        for fold in range(config.folds)
-    ]
-    fit, scored = CrossFit.train(config.classifier, classifiers, folded_data, folded_template)
-    binning = Binning.against(fit.score(folded_data), scored, sr)
-    return count_cuts(binning, sr, config.cuts, fit.agreements(folded_template, scored, config.cuts))[0]
+    new_classifier = partial(models.new_classifier, config, window, context)
+    found = Classification(
+        config, sr, MassBins.against(sr), new_classifier, folded, folded, background, background
+    )
+    cuts = found.cuts(found.z)[0]
+    return WindowResult(low=sr.low, high=sr.high, events=len(data), valid=True, z=found.z, cuts=cuts)

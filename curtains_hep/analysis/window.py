@@ -8,17 +8,24 @@ from typing import Any
 
 import numpy as np
 
+from curtains_hep.analysis.findings import spectrum_counts
+from curtains_hep.analysis.smoothing import Smoothing
 from curtains_hep.config import Config
 from curtains_hep.events import Array, Events
 from curtains_hep.models import registry
 from curtains_hep.models.contract import Classifier, Context, Generator, Region
 from curtains_hep.results.scan import MassFit
 from curtains_hep.seeds import derive_seed
+from curtains_hep.stats.binning import Counts
 from curtains_hep.stats.massfit import draw_masses, fit_sidebands
 from curtains_hep.windows import Band, Window
 
-__all__ = ["Models", "WindowData", "control_span", "stack_label"]
+__all__ = ["MOST_OUTSIDE", "Models", "WindowData", "stack_label"]
 
+MOST_OUTSIDE = 5_000_000
+"""Of more events outside the signal region, a random share is used. That bounds a worker's memory."""
+
+# Enough to measure an efficiency of 10% to 2% of itself.
 _MOST_SPARE_SIGNAL = 30_000
 
 
@@ -45,30 +52,19 @@ class Models:
         """Where the generator learns."""
         return self.generator(self.generator_options).region
 
-    def fold_classifiers(self, config: Config, window: Window, context: Context) -> list[Classifier]:
-        """A new classifier for each of a window's folds, seeded alike for training and for loading."""
-        seeds = (derive_seed(config.seed, window, "classifier", fold) for fold in range(config.folds))
-        return [self.classifier(self.classifier_options, seed=seed, context=context) for seed in seeds]
-
-
-def control_span(events: Events, window: Window) -> Band:
-    """The window's span, less what lies under the spectrum's peak: there the trigger shapes the events.
-
-    It always holds the side-bands, and it depends on the masses alone.
-    """
-    step = window.sideband / 2
-    edges = np.arange(window.sb1.low, window.span.low - 3 * step, -step)[::-1]
-    counts = np.histogram(events.mass, len(edges) - 1, (edges[0], edges[-1]), weights=events.weights)[0]
-    low = max(window.span.low, float(edges[np.argmax(counts) + 1]))
-    return Band(low, window.span.high)
+    def new_classifier(self, config: Config, window: Window, context: Context, *labels: object) -> Classifier:
+        """One that is seeded alike for training and for loading. A fold's label is its number."""
+        seed = derive_seed(config.seed, window, "classifier", *labels)
+        return self.classifier(self.classifier_options, seed=seed, context=context)
 
 
 @dataclass(frozen=True)
 class WindowData:
-    """One window, with only the events that it needs.
+    """One window, with only the events that it needs. ``smoothing`` has been applied to all of them.
 
     Attributes:
         span: the masses that inform its background.
+        spectrum: all events in that span, for the plain bump hunt.
         outside: the visible events outside the SR, without labels.
         data: the events to analyse in the SR. Under blinding their features may be NaN.
         background: true background in the SR, for an idealised generator.
@@ -80,7 +76,9 @@ class WindowData:
     models: Models
     window: Window
     span: Band
+    spectrum: Counts
     mass_fit: MassFit | None
+    smoothing: Smoothing
     outside: Events
     data: Events
     background: Events | None = None
@@ -99,32 +97,45 @@ class WindowData:
         samples: Mapping[str, Events] | None = None,
     ) -> WindowData:
         """Cut the window out of a whole sample."""
-        models = Models.of(config)
-        span = control_span(events, window)
-        in_sr = window.sr.contains(events.mass)
+        models, events = Models.of(config), events.without_kept()
+        spectrum = spectrum_counts(events, window, config)
+        span, in_sr = spectrum.bins.span, window.sr.contains(events.mass)
         needed = Band(min(span.low, window.ob1.low), max(span.high, window.ob2.high)).contains(events.mass)
         wanted = {"all": True, "none": False}.get(models.region, needed) & ~in_sr
-        if config.blind:
-            wanted &= ~config.hidden.contains(events.mass)
+        rows = np.flatnonzero(wanted & ~config.hidden.contains(events.mass))
+        if len(rows) > MOST_OUTSIDE:
+            rng = np.random.default_rng(derive_seed(window, "outside"))
+            rows = rows[rng.random(len(rows), np.float32) < MOST_OUTSIDE / len(rows)]
+        outside, data = events[rows].without_labels(), events[in_sr]
 
-        data = events[in_sr]
-        background = (
-            background[window.sr.contains(background.mass)]
-            if background and "background" in models.generator.needs
-            else None
-        )
+        if background and "background" in models.generator.needs:
+            background = background[window.sr.contains(background.mass)].without_kept()
+        else:
+            background = None
         if config.half_data or "truth" in models.generator.needs:
             analysed = np.random.default_rng(derive_seed(config.seed, window, "half")).random(len(data)) < 0.5
             if "truth" in models.generator.needs:
                 background = data[~analysed & (data.labels == 0)]
             data = data[analysed]
-        if spare_signal:
-            spare_signal = spare_signal[window.sr.contains(spare_signal.mass)][:_MOST_SPARE_SIGNAL]
-        outside = events[wanted].without_labels()
-        mass_fit = None if models.region == "none" else fit_sidebands(events, window, config.sqrt_s)
-        extra = {name: sample[window.span.contains(sample.mass)] for name, sample in (samples or {}).items()}
+
+        smoothing = Smoothing.fit(outside)
+
+        def within(band: Band, sample: Events) -> Events:
+            return smoothing.apply(sample[band.contains(sample.mass)].without_kept())
+
         return cls(
-            config, models, window, span, mass_fit, outside, data, background, spare_signal or None, extra
+            config,
+            models,
+            window,
+            span,
+            spectrum,
+            None if models.region == "none" else fit_sidebands(events, window, config.sqrt_s),
+            smoothing,
+            smoothing.apply(outside),
+            smoothing.apply(data),
+            background and smoothing.apply(background),
+            (spare_signal and within(window.sr, spare_signal)[:_MOST_SPARE_SIGNAL]) or None,
+            {name: within(window.span, sample) for name, sample in (samples or {}).items()},
         )
 
     @property
@@ -137,6 +148,8 @@ class WindowData:
         if self.config.preset == "paper" and self.mass_fit:
             return draw_masses(self.mass_fit, self.window.sr, count, rng)
         odds = self.data.weights.clip(0)
+        if np.ptp(odds) == 0:
+            return rng.choice(self.data.mass, count)
         return rng.choice(self.data.mass, count, p=odds / odds.sum())
 
     def seed(self, *step: object) -> int:

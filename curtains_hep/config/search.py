@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from curtains_hep.config.base import ColonSeparated, Options, Positive
+from curtains_hep.config.statistics import StatisticsOptions
+from curtains_hep.errors import ConfigError
 from curtains_hep.events import Array
-from curtains_hep.windows import Band, Window
+from curtains_hep.windows import Band, Window, automatic_regions
 
 __all__ = ["SearchOptions", "WindowRange"]
 
 MAX_WINDOWS = 1000
 _PAPER_BAND = 200.0
+_MOST_SIDEBANDS = 100
 
 
 class WindowRange(ColonSeparated):
@@ -21,9 +24,9 @@ class WindowRange(ColonSeparated):
 
     form = "START:STOP:WIDTH[:STEP]"
 
-    start: Positive
+    start: float
     """The lower edge of the first."""
-    stop: Positive
+    stop: float
     """The upper edge of the last."""
     width: Positive
     """The width of each."""
@@ -34,9 +37,7 @@ class WindowRange(ColonSeparated):
     def _tile(self) -> Self:
         steps = self._steps()
         if steps < -1e-6:
-            raise ValueError(
-                f"no window {self.width:g} GeV wide fits between {self.start:g} and {self.stop:g}"
-            )
+            raise ValueError(f"no window {self.width:g} wide fits between {self.start:g} and {self.stop:g}")
         if steps >= MAX_WINDOWS:
             raise ValueError(f"this makes {steps + 1:.0f} windows, and the limit is {MAX_WINDOWS}")
         if abs(steps - round(steps)) > 1e-6:
@@ -57,10 +58,12 @@ class WindowRange(ColonSeparated):
 class SearchOptions(Options):
     """The part of the configuration that one window's analysis reads."""
 
-    windows: WindowRange = WindowRange(start=3000, stop=4600, width=200, step=100)
-    """The signal regions, as `START:STOP:WIDTH[:STEP]` in GeV."""
+    windows: WindowRange | Literal["auto"] = "auto"
+    """The signal regions: `START:STOP:WIDTH[:STEP]` in GeV, or `auto` for all of the spectrum."""
+    resolution: Annotated[float, Field(ge=0.002, le=0.5)] = 0.06
+    """The width of an automatic window, as a fraction of its mass."""
     sideband: Positive | None = None
-    """The width of each side-band. By default 200 GeV, or the window's width if that is less."""
+    """The width of each side-band. By default the window's; with a given range, at most 200 GeV."""
     outer: Positive | None = None
     """The width of each outer band. By default, that of a side-band."""
     reach: Positive | None = None
@@ -77,31 +80,60 @@ class SearchOptions(Options):
     oversampling: Annotated[float, Field(gt=0, le=100)] = 4
     """The size of the template, as a multiple of the data in the signal region."""
     decorrelate: bool = True
-    """Hand the classifier features whose drift with the mass has been removed."""
+    """Hand the classifier the prepared features as normal scores. Otherwise it gets them in their units."""
     half_data: bool = False
     """Analyse half of each signal region, as `idealised-eq` must, to compare other methods with it."""
     sqrt_s: Positive = 13000.0
-    """The collision energy, in GeV."""
+    """The collision energy, in GeV. The paper's dijet function needs it."""
+    statistics: StatisticsOptions = StatisticsOptions()
+    """The statistical model."""
 
     @field_validator("cuts")
     @classmethod
     def _loosest_first(cls, cuts: tuple[float, ...]) -> tuple[float, ...]:
         return tuple(sorted(set(cuts), reverse=True))
 
+    @field_validator("windows", mode="wrap")
+    @classmethod
+    def _range_or_auto(cls, value: Any, _: Any) -> Any:
+        """One error for a mistyped range, and not one for each kind."""
+        return value if isinstance(value, str) and value == "auto" else WindowRange.model_validate(value)
+
     @model_validator(mode="after")
     def _bands_fit(self) -> Self:
-        last = self.scan_windows()[-1]
-        if last.reach < last.sideband:
-            raise ValueError(f"reach must be at least the side-band's width, {last.sideband:g} GeV")
-        if last.ob2.high >= self.sqrt_s:
-            raise ValueError(f"the bands end at {last.ob2.high:g} GeV, beyond sqrt_s = {self.sqrt_s:g} GeV")
+        if isinstance(self.windows, WindowRange) and (
+            problem := _misfit(self.window(self.windows.regions()[0]))
+        ):
+            raise ValueError(problem)
         return self
 
     def window(self, sr: Band) -> Window:
         """The bands around a signal region."""
-        sideband = self.sideband or min(_PAPER_BAND, self.windows.width)
+        width = sr.width if isinstance(self.windows, str) else min(_PAPER_BAND, self.windows.width)
+        sideband = self.sideband or width
         return Window(sr, sideband, self.outer or sideband, self.reach or 3 * sideband)
 
     def scan_windows(self, mass: Array | None = None) -> list[Window]:
-        """The windows for events of these masses, in rising mass."""
-        return [self.window(sr) for sr in self.windows.regions()]
+        """The windows in rising mass. Automatic ones follow the masses of the events."""
+        if isinstance(self.windows, WindowRange):
+            return [self.window(sr) for sr in self.windows.regions()]
+        if mass is None:
+            raise ConfigError("Automatic windows need events. Give --windows START:STOP:WIDTH.")
+        windows = [self.window(sr) for sr in automatic_regions(mass, self.resolution)]
+        if len(windows) > MAX_WINDOWS:
+            raise ConfigError(
+                f"This makes {len(windows)} automatic windows, and the limit is {MAX_WINDOWS}. "
+                "Raise resolution, or give --windows."
+            )
+        for window in windows:
+            if problem := _misfit(window):
+                raise ConfigError(f"For the automatic window {window}, {problem}.")
+        return windows
+
+
+def _misfit(window: Window) -> str | None:
+    if window.reach < window.sideband:
+        return f"reach must be at least the side-band's width, {window.sideband:g}"
+    if max(window.reach, window.outer) > _MOST_SIDEBANDS * window.sideband:
+        return f"reach and outer can be at most {_MOST_SIDEBANDS} side-bands of {window.sideband:g}"
+    return None

@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Literal
 
 from curtains_hep.results.base import Result, StudyResult
+from curtains_hep.results.scan import GlobalResult
 
-__all__ = ["CalibrateResult", "CutCalibration", "Pulls"]
+__all__ = ["CalibrateResult", "CutCalibration", "Pulls", "TailRate"]
 
 
 class Pulls(Result):
@@ -27,6 +28,14 @@ class CutCalibration(Result):
     z_poisson: Pulls | None
 
 
+class TailRate(Result):
+    """How often background makes one fixed test reach `z`, over how often a unit normal does."""
+
+    z: float
+    ratio: float
+    ratio_error: float
+
+
 class CalibrateResult(StudyResult):
     """Background-only pseudo-experiments."""
 
@@ -40,6 +49,14 @@ class CalibrateResult(StudyResult):
     """The number of windows analysed, over all of them."""
     invalid: int
     """How many of those failed validation."""
+    z: Pulls | None = None
+    """The windows' significances."""
+    inclusive_z: Pulls | None = None
+    """Those of the plain bump hunt. Shuffling keeps the masses, so only simulated scans have them."""
+    unshuffled: GlobalResult | None = None
+    """The scan of the input as it is, which keeps any structure that shuffling removes."""
+    tail_rates: tuple[TailRate, ...] = ()
+    """In the mode `tail`, the test's own tail, measured by importance sampling."""
     cuts: tuple[CutCalibration, ...]
     global_p: tuple[float, ...]
     """Each pseudo-experiment's global p-value."""

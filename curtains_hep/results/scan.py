@@ -17,6 +17,7 @@ __all__ = [
     "FeatureTreatment",
     "GlobalResult",
     "MassFit",
+    "PeakFit",
     "Resonance",
     "ScanResult",
     "Spectrum",
@@ -122,8 +123,22 @@ class Spectrum(Result):
     peak: tuple[float, ...]
 
 
-class Resonance(Result):
-    """One distinct excess, with the Gaussian peak that was fitted to it."""
+class PeakFit(Result):
+    """A Gaussian peak. Where it was not fitted, these are first estimates, without errors or a spectrum."""
+
+    mass: float
+    mass_error: float | None = None
+    width: float
+    """The Gaussian's σ, which includes the detector's resolution."""
+    width_error: float | None = None
+    events: float
+    """The events under the peak that pass the selection."""
+    events_error: float | None = None
+    spectrum: Spectrum | None = None
+
+
+class Resonance(PeakFit):
+    """One distinct excess, with its peak."""
 
     z: float
     """The global significance."""
@@ -131,14 +146,6 @@ class Resonance(Result):
     low: float
     high: float
     """With `low`, the window in which it is most significant."""
-    mass: float
-    mass_error: float
-    width: float
-    """The Gaussian's σ, which includes the detector's resolution."""
-    width_error: float
-    events: float
-    """The events under the peak that pass the selection."""
-    events_error: float
     efficiency: float | None
     """The cut that selects the fitted events. Null if the plain bump hunt found it, without any cut."""
     features: tuple[str, ...] = ()
@@ -146,7 +153,6 @@ class Resonance(Result):
     description: str = ""
     """Its events in words."""
     checks: tuple[Check, ...] = ()
-    spectrum: Spectrum | None = None
 
 
 class WindowResult(Result):
@@ -221,4 +227,6 @@ class ScanResult(Result):
     cutflow: dict[str, int]
     """The number of events left after each step of reading and injecting."""
     unblindings: tuple[Unblinding, ...] = ()
+    classifier_needs: tuple[str, ...] = ()
+    """What the classifier was given beyond the features, such as `truth`."""
     config: dict[str, Any]

@@ -1,118 +1,153 @@
-"""The background in the signal region after a cut, from the pass fraction of events at other masses.
+"""The smooth background under a window, and the test for a peak on top of it.
 
-The logit of the pass fraction is a Legendre series in the mass. Gaussian priors keep the higher terms small,
-so that a tight cut, with few events, gets a nearly straight line and a loose cut a flexible curve.
+The logit of a cut's pass fraction is a Legendre series in the mass. Gaussian priors keep the higher terms
+small, so that a tight cut, with few events, gets a nearly straight line and a loose cut a flexible curve.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit, xlogy
-from scipy.stats import chi2
+from scipy.linalg import block_diag
+from scipy.special import chdtrc
 
 from curtains_hep.events import Array
+from curtains_hep.stats.binning import Counts
+from curtains_hep.stats.regression import FREE, Fit, regress
 
-__all__ = ["DEGREE", "Counts", "Expectation", "interpolate"]
+__all__ = ["WIDENING_COSTS", "Background", "Expectation", "prior_ladder"]
 
-_FREE = 30.0
-_PRIOR = np.array([0.6, 0.1, 0.03, 0.015])
-DEGREE = len(_PRIOR)
-_PRIOR_SCALES = (1.0, 3.0, 10.0)
-_WIDENING_COST = 2.0
+_WIDENINGS = np.array([1.0, 3.0, 10.0, 30.0, 100.0])
+WIDENING_COSTS = 2.0 * np.arange(len(_WIDENINGS))
+"""The data must favour each widening of the priors by a Bayes factor of e², which chance seldom gives."""
+
+# While the background is chosen, a peak of any of these widths may stand in the SR and so cannot bend it.
+_ALLOWED_PEAKS = (0.15, 0.4, 0.7)
+# In window widths from the middle of the SR: where a peak's core ends, and where its tails do.
+_CORE, _TAILS = 0.75, 1.5
 _MISFIT_P = 0.003
+# Leaving a bin out must gain twice what a bin costs on average, and a stretch of them e⁵ on top of that.
+_COST_OF_BIN, _COST_OF_STRETCH = 1.0, 5.0
 
 
-@dataclass(frozen=True)
-class Counts:
-    """Effective numbers of events in ``b`` mass bins.
-
-    Attributes:
-        passed: ``(b,)`` after the cut.
-        total: ``(b,)`` before it.
-        basis: ``(b, k)`` the Legendre polynomials, averaged over each bin's events.
-    """
-
-    passed: Array
-    total: Array
-    basis: Array
-
-    def __getitem__(self, bins: Array) -> Counts:
-        return Counts(self.passed[bins], self.total[bins], self.basis[bins])
+def prior_ladder(usual: Sequence[float], terms: int) -> Array:
+    """``(widenings, terms)`` the priors of a series: a free constant, and then the ``usual`` ones."""
+    return np.c_[np.full(len(_WIDENINGS), FREE), np.minimum(np.outer(_WIDENINGS, usual), FREE)][:, :terms]
 
 
 @dataclass(frozen=True)
 class Expectation:
-    """What the control bins predict for the signal region.
+    """What the bins outside the signal region predict for ``k`` selections.
 
     Attributes:
-        curve: ``(b,)`` the background's pass fraction in every bin.
-        relative_error: of the count that it predicts in the signal region.
-        z: the signed root of the profile likelihood ratio for a peak there, as if the cut had been fixed
-            before any data were seen.
-        scatter: the factor by which the control bins' misfit has widened the variances behind both.
+        fractions: ``(k, b)`` the background's pass fraction in every bin.
+        relative_errors: ``(k,)`` of the count that it predicts in the signal region.
     """
 
-    curve: Array
-    relative_error: float
-    z: float
-    scatter: float
+    fractions: Array
+    relative_errors: Array
 
 
 @dataclass(frozen=True)
-class _Fit:
-    values: Array
-    covariance: Array
-    cost: float
-    evidence: float
+class Background:
+    """The background model that the data chose, for each of ``k`` selections.
 
+    Attributes:
+        counts: without any distant stretch that holds a structure of its own, such as another resonance.
+        priors: ``(k, p)``.
+        scatter: ``(k,)`` the factor by which a misfit of the remaining distant bins widens all variances.
+    """
 
-def interpolate(counts: Counts, control: Array, peak: Array) -> Expectation:
-    """Fit the bins in the mask ``control``, and test for the shape ``peak``, which is 0 outside the SR."""
-    outside, inside = counts[control], peak > 0
-    priors = [np.r_[_FREE, _PRIOR * scale][: counts.basis.shape[1]] for scale in _PRIOR_SCALES]
-    fits = [_fit(outside, prior) for prior in priors]
-    choice = int(np.argmax([fit.evidence - _WIDENING_COST * step for step, fit in enumerate(fits)]))
-    fit, prior = fits[choice], priors[choice]
+    counts: Counts
+    priors: Array
+    scatter: Array
 
-    curve = expit(counts.basis @ fit.values)
-    expected = curve[inside] @ counts.total[inside]
-    slopes = (counts.total * curve * (1 - curve))[inside] @ counts.basis[inside]
-    variance = slopes @ fit.covariance @ slopes
+    @classmethod
+    def choose(cls, counts: Counts, usual: Sequence[float]) -> Background:
+        """Widen the ``usual`` priors as far as the counts ask for it."""
+        ladder = prior_ladder(usual, counts.bins.basis.shape[1])
+        priors, _, scatter = _best_priors(counts, ladder)
+        kept = np.ones(counts.total.shape)
+        for row in np.flatnonzero((scatter > 1) | (priors != ladder[0]).any(1)):
+            for side in np.argsort([-_roughness(counts[[row]], sign) for sign in (-1, 1)]):
+                options = kept[row] * _without_stretches(counts.bins.offsets * (2 * side - 1))
+                tried, evidence, misfit = _best_priors(counts[[row]].scaled(options), ladder)
+                dropped = ((kept[row] - options) * (counts.total[row] > 0)).sum(1)
+                best = np.argmax(evidence - _COST_OF_BIN * dropped - _COST_OF_STRETCH * (dropped > 0))
+                kept[row], priors[row], scatter[row] = options[best], tried[best], misfit[best]
+        return cls(counts.scaled(kept), priors, scatter)
 
-    with_peak = replace(counts, basis=np.column_stack([counts.basis, peak]))
-    null, best = _fit(counts[control | inside], prior), _fit(with_peak[control | inside], np.r_[prior, _FREE])
-    z = np.sign(best.values[-1]) * np.sqrt(max(2 * (null.cost - best.cost), 0.0))
+    @property
+    def widened(self) -> Counts:
+        """The counts, worth as many events as their scatter shows."""
+        return self.counts.scaled(1 / self.scatter[:, None])
 
-    # Structure that the curve cannot follow outside the SR may be inside it too.
-    misfit, freedom = 2 * fit.cost, max(len(outside.total) - 1, 1)
-    scatter = misfit / freedom if chi2.sf(misfit, freedom) < _MISFIT_P else 1.0
-    error = np.sqrt(scatter * (variance + expected) - expected)
-    return Expectation(curve, float(error / expected), float(z / np.sqrt(scatter)), float(scatter))
-
-
-def _fit(counts: Counts, prior: Array) -> _Fit:
-    """Binomial regression by damped Newton steps. The cost is half the deviance, plus the prior's."""
-    passed, failed = counts.passed, counts.total - counts.passed
-
-    def cost(values: Array) -> float:
-        linear = counts.basis @ values
-        fitted = passed @ np.logaddexp(0, -linear) + failed @ np.logaddexp(0, linear)
-        perfect = -(xlogy(passed, passed / counts.total) + xlogy(failed, failed / counts.total)).sum()
-        return float(fitted - perfect + ((values / prior) ** 2).sum() / 2)
-
-    values = np.zeros(len(prior))
-    values[0] = logit((passed.sum() + 0.5) / (counts.total.sum() + 1))
-    for _ in range(100):
-        fraction = expit(counts.basis @ values)
-        gradient = counts.basis.T @ (passed - counts.total * fraction) - values / prior**2
-        information = (counts.basis.T * counts.total * fraction * (1 - fraction)) @ counts.basis + np.diag(
-            prior**-2
+    def significances(self, width: float) -> Array:
+        """``(k,)`` for each selection alone, the signed root of the likelihood ratio for a peak."""
+        counts = self.widened
+        return _signed_root(
+            counts.passed, counts.total, counts.bins.basis, self.priors, counts.bins.peak(width)
         )
-        step = np.linalg.solve(information, gradient)
-        if step @ gradient < 1e-9:
-            break
-        values = values + step / max(1.0, np.abs(counts.basis @ step).max())
-    occam = np.linalg.slogdet(information)[1] / 2 + np.log(prior).sum()
-    return _Fit(values, np.linalg.inv(information), cost(values), -cost(values) - occam)
+
+    def joint_significances(self, purities: Array, width: float) -> Array:
+        """``(h,)`` the same for exclusive selections together, under each of ``h`` hypotheses.
+
+        Args:
+            purities: ``(h, k)`` each selection's ratio of signal to background, up to a common factor.
+            width: the peak's σ, in window widths.
+        """
+        counts = self.widened
+        design = block_diag(*[counts.bins.basis] * len(self.priors))
+        shares = purities / np.maximum(purities.max(1, keepdims=True), 1e-300)
+        peaks = (shares[..., None] * counts.bins.peak(width)).reshape(len(purities), -1)
+        return _signed_root(counts.passed.ravel(), counts.total.ravel(), design, self.priors.ravel(), peaks)
+
+    def expectation(self) -> Expectation:
+        """The bins next to the SR are left out too, since a resonance has tails there."""
+        bins = self.counts.bins
+        control = self.counts.scaled(np.abs(bins.offsets) > _CORE)
+        fit = regress(control.passed, control.total, bins.basis, self.priors)
+        counted = self.counts.total * bins.inside * fit.fractions
+        slopes = (counted * (1 - fit.fractions)) @ bins.basis
+        variance = (slopes * np.linalg.solve(fit.information, slopes[..., None])[..., 0]).sum(1)
+        expected = np.maximum(counted.sum(1), 1e-300)
+        return Expectation(
+            fit.fractions, np.sqrt(self.scatter * variance + (self.scatter - 1) * expected) / expected
+        )
+
+
+def _signed_root(passed: Array, total: Array, design: Array, priors: Array, peak: Array) -> Array:
+    null, best = regress(passed, total, design, priors), regress(passed, total, design, priors, peak)
+    return np.sign(best.values[:, -1]) * np.sqrt(2 * (null.cost - best.cost).clip(0))
+
+
+def _best_priors(counts: Counts, ladder: Array) -> tuple[Array, Array, Array]:
+    """For each selection: the priors with the highest evidence, that evidence, and the scatter."""
+    bins, rows = counts.bins, np.arange(len(counts.total))
+    shape = len(rows), len(ladder), len(_ALLOWED_PEAKS)
+    row, rung, width = np.indices(shape).reshape(3, -1)
+    peaks = np.stack([bins.peak(width) for width in _ALLOWED_PEAKS])
+    fit: Fit = regress(counts.passed[row], counts.total[row], bins.basis, ladder[rung], peaks[width])
+    evidence = fit.evidence - WIDENING_COSTS[rung]
+    best = evidence.reshape(len(rows), -1).argmax(1) + rows * shape[1] * shape[2]
+
+    distant = (np.abs(bins.offsets) > _TAILS) & (counts.total > 0)
+    misfit, freedom = (fit.deviance[best] * distant).sum(1).clip(0), np.maximum(distant.sum(1), 1)
+    scatter = np.where(chdtrc(freedom, misfit) < _MISFIT_P, misfit / freedom, 1.0)
+    return ladder[rung[best]], evidence[best], scatter
+
+
+def _without_stretches(distance: Array) -> Array:
+    """Masks that keep all bins, or all but one stretch of those whose ``distance`` is beyond the tails."""
+    starts = np.arange(_TAILS, max(distance.max(), _TAILS), 0.5)[:6]
+    stretches = [(np.inf, np.inf), *((start, start + length) for start in starts for length in (1, np.inf))]
+    return np.array([(distance < start) | (distance > stop) for start, stop in stretches], float)
+
+
+def _roughness(counts: Counts, side: int) -> float:
+    """The χ² of one side's distant bins against their neighbours, which says where to look first."""
+    used = (counts.bins.offsets * side > _TAILS) & (counts.total[0] > 0)
+    passed, total = counts.passed[0, used] + 0.5, counts.total[0, used] + 1
+    return float((np.diff(np.log(passed / total), 2) ** 2 * passed[1:-1]).sum())

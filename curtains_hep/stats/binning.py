@@ -1,32 +1,36 @@
-"""Scored events in mass bins, ready for the background fit at any cut."""
+"""Events as counts in mass bins: before and after each cut, or as a plain spectrum."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
+from scipy.ndimage import uniform_filter1d
+from scipy.special import ndtr
 
 from curtains_hep.events import Array
-from curtains_hep.stats.background import DEGREE, Counts, Expectation, interpolate
-from curtains_hep.windows import Band, Window
+from curtains_hep.windows import Band, Bands, Window
 
-__all__ = ["Binning", "Scored"]
+__all__ = ["Counts", "MassBins", "Scored"]
 
+_DEGREE = 5
 _SR_BINS = 8
-_PEAK_WIDTH = 0.3
 _BINS_PER_SIDEBAND = 4
-# About 5σ once calibrated, so background practically never gets a second look.
-_EVIDENT = 7.0
+_MOST_BINS_A_SIDE = 24
+# A binomial of this many times the events is a Poisson distribution, so one fit serves both.
+_POISSON = 1e4
+# The distance from the window, in its widths, that stands for "no peak reaches here".
+_ELSEWHERE = 1e3
 
 
 @dataclass(frozen=True)
 class Scored:
-    """Events with their out-of-fold verdict.
+    """Events with their verdict.
 
     Attributes:
-        tails: the fraction of the template that scores higher. An event passes every cut above it.
+        tails: the fraction of the background that scores higher. An event passes every cut above it.
     """
 
     mass: Array
@@ -40,94 +44,140 @@ class Scored:
     def __getitem__(self, rows: Array) -> Scored:
         return Scored(self.mass[rows], self.weights[rows], self.tails[rows])
 
-    def passing(self, efficiency: float) -> float:
-        """The summed weights of the events that pass a cut."""
-        return float(self.weights[self.tails < efficiency].sum())
-
 
 @dataclass(frozen=True)
-class Binning:
-    """The bins of one window that hold events.
+class MassBins:
+    """The ``b`` mass bins around a signal region.
 
     Attributes:
-        events: those of the signal region and those that control its background.
-        number: ``(n,)`` each event's bin.
         edges: ``(b + 1,)``.
-        control: ``(b,)`` a mask of the bins that the background is fitted to.
-        distant: ``(b,)`` a mask of those among them that lie beyond the side-bands.
-        peak: ``(b,)`` the tested shape: a Gaussian in the middle of the SR, and 0 outside the SR.
-        basis: ``(b, k)`` the background's terms.
+        lows: ``(b,)`` each bin's lower edge, from the middle of the SR and in units of its width.
+        highs: ``(b,)`` the upper.
+        basis: ``(b, p)`` the background's terms: Legendre polynomials of the mass.
     """
 
-    events: Scored
-    number: Array
     edges: Array
-    control: Array
-    distant: Array
-    peak: Array
+    lows: Array
+    highs: Array
     basis: Array
 
     @classmethod
-    def across(cls, events: Scored, window: Window, span: Band) -> Binning:
-        """For real events at other masses. The bin on each side of the SR is left to a signal's tails."""
+    def across(cls, window: Window, span: Band) -> MassBins:
+        """For a background that is interpolated from the rest of ``span``."""
         sr, step = window.sr, window.sideband / _BINS_PER_SIDEBAND
         below, above = (
-            np.linspace(low, high, max(2, round((high - low) / step)) + 1)
+            np.linspace(
+                low, high, int(np.clip(round((high - low) / step), high > low, _MOST_BINS_A_SIDE)) + 1
+            )
             for low, high in ((span.low, sr.low), (sr.high, span.high))
         )
         edges = np.concatenate([below[:-1], np.linspace(sr.low, sr.high, _SR_BINS + 1), above[1:]])
-        number = np.searchsorted(edges, events.mass, side="right") - 1
-        total, moment = (
-            np.bincount(number, events.weights * power, len(edges) - 1) for power in (1, events.mass)
-        )
-        means = np.divide(moment, total, out=(edges[1:] + edges[:-1]) / 2, where=total > 0)
-        control = ((means < below[-2]) | (means > above[1])) & (total > 0)
-        distant = control & ~window.in_sidebands(means)
-        basis = legvander((means - span.centre) / (span.width / 2), DEGREE)
-        return cls(events, number, edges, control, distant, _peak(edges, sr) * (total > 0), basis)
+        offsets = (edges - sr.centre) / sr.width
+        basis = legvander((offsets[1:] + offsets[:-1]) * sr.width / window.span.width, _DEGREE)
+        return cls(edges, offsets[:-1], offsets[1:], basis)
 
     @classmethod
-    def against(cls, data: Scored, background: Scored, sr: Band) -> Binning:
-        """For true background of the SR itself, which becomes one more bin after the data's."""
-        edges = np.linspace(sr.low, sr.high + sr.width / _SR_BINS, _SR_BINS + 2)
-        number = np.r_[
-            np.searchsorted(edges[1:-2], data.mass, side="right"), np.full(len(background.mass), _SR_BINS)
-        ]
-        events = Scored.concatenate([data, background])
-        filled = np.bincount(number, events.weights) > 0
-        control = np.arange(_SR_BINS + 1) == _SR_BINS
-        return cls(
-            events, number, edges, control, control, _peak(edges, sr) * filled, np.ones((_SR_BINS + 1, 1))
+    def against(cls, sr: Band) -> MassBins:
+        """For true background of the SR itself. It is counted in one more bin, at any higher mass."""
+        offsets = np.linspace(-0.5, 0.5, _SR_BINS + 1)
+        edges = np.r_[sr.centre + sr.width * offsets, sr.high + sr.width]
+        lows, highs = np.r_[offsets[:-1], _ELSEWHERE], np.r_[offsets[1:], _ELSEWHERE + 1]
+        return cls(edges, lows, highs, np.ones((_SR_BINS + 1, 1)))
+
+    @property
+    def span(self) -> Band:
+        return Band(float(self.edges[0]), float(self.edges[-1]))
+
+    @property
+    def interpolates(self) -> bool:
+        """Whether the background comes from other masses."""
+        return self.basis.shape[1] > 1
+
+    @property
+    def offsets(self) -> Array:
+        return (self.lows + self.highs) / 2
+
+    @property
+    def inside(self) -> Array:
+        """A mask of the SR's bins."""
+        return np.abs(self.offsets) < 0.5
+
+    def peak(self, width: float) -> Array:
+        """A Gaussian of height 1 in the middle of the SR, averaged over each bin."""
+        area = ndtr(self.highs / width) - ndtr(self.lows / width)
+        return area * width * np.sqrt(2 * np.pi) / (self.highs - self.lows)
+
+    def number(self, mass: Array) -> Array:
+        """Each event's bin."""
+        return np.searchsorted(self.edges[1:-1], mass, side="right")
+
+
+@dataclass(frozen=True)
+class Counts:
+    """``k`` selections in ``b`` mass bins, in units of one event's weight, which makes them nearly binomial.
+
+    Attributes:
+        passed: ``(k, b)`` the effective number of events that each keeps.
+        total: ``(k, b)`` the number that it was offered.
+        unit: ``(k, b)`` the weight that one effective event stands for.
+    """
+
+    bins: MassBins
+    passed: Array
+    total: Array
+    unit: Array
+
+    @classmethod
+    def of_cuts(
+        cls, bins: MassBins, events: Scored, cuts: Sequence[float], exclusive: bool = False
+    ) -> Counts:
+        """The events that pass each of ``cuts``, which run from loose to tight.
+
+        With ``exclusive``, a selection is offered only the events that fail the next tighter cut. The
+        selections then share no event, and their likelihoods multiply.
+        """
+        level = np.zeros(len(events.tails), np.intp)
+        near = np.flatnonzero(events.tails < cuts[0])
+        level[near] = len(cuts) - np.searchsorted(cuts[::-1], events.tails[near], side="right")
+        shape = len(cuts) + 1, len(bins.lows)
+        cell = level * shape[1] + bins.number(events.mass)
+        sums = np.stack([np.bincount(cell, events.weights**power, np.prod(shape)) for power in (1, 2)])
+        sums = sums.reshape(2, *shape)
+        if exclusive:
+            (passed, squares), total = sums[:, 1:], sums[0].cumsum(0)[1:]
+        else:
+            (passed, squares), total = sums[:, :0:-1].cumsum(1)[:, ::-1], sums[0].sum(0)
+        unit = _unit(*sums.sum(1))
+        # The events that pass may be heavier, or lighter, than the others of their bin.
+        usual = passed.clip(0) @ unit
+        unit = np.divide(squares.sum(1), usual, out=np.ones(len(cuts)), where=usual > 0)[:, None] * unit
+        # Negative weights can leave a sum that no count could be.
+        total = total.clip(0) / unit
+        return cls(bins, np.clip(passed / unit, 0, total), total, unit)
+
+    @classmethod
+    def of_spectrum(cls, bins: MassBins, mass: Array, weights: Array, hidden: Bands) -> Counts:
+        """All events, without any cut. Bins that touch a ``hidden`` range are left out."""
+        number = np.searchsorted(bins.edges, mass, side="right")
+        sums, squares = (np.bincount(number, weights**power, len(bins.edges) + 1)[1:-1] for power in (1, 2))
+        unit = _unit(*(uniform_filter1d(values, 5) for values in (sums, squares)))
+        visible = np.array(
+            [not hidden.overlaps(Band(*pair)) for pair in zip(bins.edges, bins.edges[1:], strict=False)]
         )
+        sums, widths = sums.clip(0) * visible, bins.highs - bins.lows
+        total = _POISSON * (sums / widths).max() * widths * visible
+        return cls(bins, (sums / unit)[None], (total / unit)[None], unit[None])
 
-    def sums(self, values: Array) -> Array:
-        """``(b,)`` sums of per-event values."""
-        return np.bincount(self.number, values, len(self.peak))
+    def __getitem__(self, rows: Array | list[int]) -> Counts:
+        return Counts(self.bins, self.passed[rows], self.total[rows], self.unit[rows])
 
-    def counts(self, efficiencies: tuple[float, ...]) -> list[Counts]:
-        """For each cut, the counts in units of one event's weight, which makes them nearly binomial."""
-        weights = self.events.weights
-        total = self.sums(weights)
-        unit = np.divide(self.sums(weights**2), total, out=np.ones(len(total)), where=total > 0)
-        counts = []
-        for efficiency in efficiencies:
-            passing = np.flatnonzero(self.events.tails < efficiency)
-            passed = np.bincount(self.number[passing], weights[passing], len(total))
-            # The events that pass may be heavier, or lighter, than the others of their bin.
-            heavier = (weights[passing] ** 2).sum() / (passed @ unit) if passed.any() else 1.0
-            counts.append(Counts(passed / (unit * heavier), total / (unit * heavier), self.basis))
-        return counts
-
-    def expectation(self, counts: Counts) -> Expectation:
-        """The background and the test. The tails of an evident peak are kept out of its background."""
-        near = interpolate(counts, self.control, self.peak)
-        in_sr = np.flatnonzero(self.peak)
-        flanks = self.distant[: in_sr[0]].sum(), self.distant[in_sr[-1] :].sum()
-        if near.z * np.sqrt(near.scatter) < _EVIDENT or min(flanks) < 2:
-            return near
-        return max(near, interpolate(counts, self.distant, self.peak), key=lambda fit: fit.z)
+    def scaled(self, factors: Array) -> Counts:
+        """The same fractions from ``factors`` times the events. A factor of 0 leaves a bin out."""
+        return replace(self, passed=self.passed * factors, total=self.total * factors)
 
 
-def _peak(edges: Array, sr: Band) -> Array:
-    middles = (edges[1:] + edges[:-1]) / 2
-    return sr.contains(middles) * np.exp(-0.5 * ((middles - sr.centre) / (_PEAK_WIDTH * sr.width)) ** 2)
+def _unit(sums: Array, squares: Array) -> Array:
+    """Σw²/Σw in each bin, and that of all bins where a bin's own is undefined."""
+    known = sums > 1e-9 * np.abs(sums).max()
+    overall = squares[known].sum() / sums[known].sum() if known.any() else 1.0
+    return np.divide(squares, sums, out=np.full(len(sums), overall), where=known)

@@ -1,8 +1,10 @@
 """What a cut selected, in physical terms."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from curtains_hep.events import Events
+from curtains_hep.events import Array, Events
 from curtains_hep.results.scan import CutResult, Excess, FeatureRange
 
 __all__ = ["describe_excess"]
@@ -13,8 +15,26 @@ _OFF_CENTRE = 0.2
 _JET_MASSES = ("mj1", "delta_mj")
 
 
-def describe_excess(selected: Events, everything: Events, cut: CutResult) -> Excess:
-    """Compare the events that pass ``cut`` with all those of the signal region."""
+@dataclass(frozen=True)
+class Portrait:
+    """Where selected events lie in each feature, in words and in numbers."""
+
+    description: str
+    features: tuple[FeatureRange, ...]
+
+    def counted(self, cut: CutResult, weights: Array) -> Excess:
+        """With the size of the excess after ``cut``, whose events have these ``weights``."""
+        return Excess(
+            efficiency=cut.efficiency,
+            events=cut.observed - cut.expected,
+            events_error=float(np.sqrt(weights @ weights + cut.expected_error**2)),
+            description=self.description,
+            features=self.features,
+        )
+
+
+def describe_excess(selected: Events, everything: Events) -> Portrait:
+    """Compare the events that pass a cut with all those of the signal region."""
     ranges, phrases = [], {}
     for name in selected.names:
         low, median, high = np.quantile(selected.feature(name), [0.16, 0.5, 0.84]).tolist()
@@ -36,13 +56,7 @@ def describe_excess(selected: Events, everything: Events, cut: CutResult) -> Exc
             phrases = {
                 "jets": f"jet masses near {_rounded(jets[0][1])} and {_rounded(jets[1][1])} GeV"
             } | others
-    return Excess(
-        efficiency=cut.efficiency,
-        events=cut.observed - cut.expected,
-        events_error=float(np.sqrt((selected.weights**2).sum() + cut.expected_error**2)),
-        description=", ".join(phrases.values()) or "no single feature stands out",
-        features=tuple(ranges),
-    )
+    return Portrait(", ".join(phrases.values()) or "no single feature stands out", tuple(ranges))
 
 
 def _rounded(value: float) -> str:

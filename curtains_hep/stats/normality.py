@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 from scipy import stats
 
-from curtains_hep.results.calibrate import CutCalibration, Pulls
+from curtains_hep.results.calibrate import Pulls
 
 __all__ = ["overstated", "pulls", "understated", "uniformity"]
 
@@ -35,9 +35,9 @@ def uniformity(p_values: Sequence[float], alternative: str = "two-sided") -> flo
     return float(stats.kstest(p_values, "uniform", alternative=alternative).pvalue) if p_values else None
 
 
-def overstated(cuts: Sequence[CutCalibration], global_p: Sequence[float]) -> Iterator[str]:
+def overstated(named: Mapping[str, Pulls], global_p: Sequence[float]) -> Iterator[str]:
     """Each way in which z is too large, both by more than the tolerance and by more than chance."""
-    for name, z in _named(cuts):
+    for name, z in named.items():
         if z.mean > _MEAN and _mean_tail(z) < _CHANCE:
             yield f"{name} has a mean of {z.mean:.2f}"
         if z.width > _WIDTHS[1] and _width_tail(z) < _CHANCE:
@@ -49,19 +49,15 @@ def overstated(cuts: Sequence[CutCalibration], global_p: Sequence[float]) -> Ite
         yield "the global p is too often small"
 
 
-def understated(cuts: Sequence[CutCalibration], global_p: Sequence[float]) -> Iterator[str]:
+def understated(named: Mapping[str, Pulls], global_p: Sequence[float]) -> Iterator[str]:
     """Each way in which z is too small, which costs sensitivity but fakes nothing."""
-    for name, z in _named(cuts):
+    for name, z in named.items():
         if z.mean < -_MEAN and _mean_tail(z) > 1 - _CHANCE:
             yield f"{name} has a mean of {z.mean:.2f}"
         if z.width < _WIDTHS[0] and _width_tail(z) > 1 - _CHANCE:
             yield f"{name} has a width of {z.width:.2f}"
     if _skewed(global_p, "less"):
         yield "the global p is too often large"
-
-
-def _named(cuts: Sequence[CutCalibration]) -> list[tuple[str, Pulls]]:
-    return [(f"z at ε = {100 * cut.efficiency:.3g}%", cut.z) for cut in cuts if cut.z]
 
 
 def _mean_tail(z: Pulls) -> float:

@@ -14,9 +14,9 @@ _FEWEST_BACKGROUND = 25
 
 def signal_efficiency(signal: Scored, background: Scored, efficiencies: Array) -> Array:
     """The fraction of the signal that passes the cuts which keep these fractions of the background."""
-    thresholds = np.quantile(
-        background.tails, efficiencies, weights=background.weights, method="inverted_cdf"
-    )
+    order = np.argsort(background.tails)
+    below = np.maximum.accumulate(np.cumsum(background.weights[order]))
+    thresholds = background.tails[order][np.searchsorted(below, efficiencies * below[-1])]
     order = np.argsort(signal.tails)
     kept = np.r_[0.0, np.cumsum(signal.weights[order])] / signal.weights.sum()
     return kept[np.searchsorted(signal.tails[order], thresholds, side="right")]

@@ -1,20 +1,34 @@
-"""Local and global significances."""
+"""From the significance of one fixed test to one that counts every choice: local, then global."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import log_ndtr, logsumexp, ndtr, ndtri_exp, owens_t
+from scipy.special import log_ndtr, logsumexp, ndtr, ndtri, ndtri_exp, owens_t
 
 from curtains_hep.events import Array
 from curtains_hep.results.scan import GlobalResult, WindowResult
 
-__all__ = ["calibrate_folds", "global_significance", "poisson_z"]
+__all__ = [
+    "TRUSTED",
+    "after_trials",
+    "best_of",
+    "calibrate_folds",
+    "global_significance",
+    "local_level",
+    "median_of",
+    "poisson_z",
+    "to_global",
+]
 
+TRUSTED = 3.0
+"""Pseudo-experiments bear the folds' significance out up to here. Only a test with a proof goes beyond."""
+
+# Even classifiers that select different events have learnt from the same fluctuations.
 _LEAST_AGREEMENT = 0.2
-_MOST_SELECTIONS = 30_000
-_UNDERFLOW_Z = 30.0
+# Beyond this, chances are so small that trials simply add.
+_RARE = 6.0
 
 
 def poisson_z(observed: float, expected: float) -> float | None:
@@ -26,49 +40,73 @@ def calibrate_folds(z: float, agreement: float) -> float:
     """Lower the significance of an excess for the folds' dependence.
 
     Each fold is tested with a cut that the others chose. Where the folds choose differently, ``z`` has
-    variance 1. Where they choose alike, every pair of folds counts twice and it has variance 2. The p-value
-    mixes the two by the folds' ``agreement``. However alike they choose, it grows by no more than the number
-    of selections that they could have chosen.
+    variance 1. Where they choose alike, the first fold's fluctuation helps the second and the second's the
+    first, which doubles the variance. The p-value mixes the two cases by the folds' ``agreement``.
     """
     if z <= 0:
         return z
     alike = max(agreement, _LEAST_AGREEMENT)
-    mixed = logsumexp(log_ndtr([-z, -z / np.sqrt(2)]), b=[1 - alike, alike])
-    return float(-ndtri_exp(min(mixed, log_ndtr(-z) + np.log(_MOST_SELECTIONS))))
+    return float(-ndtri_exp(logsumexp(log_ndtr([-z, -z / np.sqrt(2)]), b=[1 - alike, alike])))
+
+
+def after_trials(z: float, log_trials: float) -> float:
+    """The union bound: the p-value times the trials, however they are correlated. It stops at p = ½."""
+    return float(-ndtri_exp(min(log_ndtr(-z) + log_trials, np.log(0.5))))
+
+
+def median_of(significances: Sequence[float]) -> float:
+    """One significance from several tests of the same events, by Rüger's bound on their middle one."""
+    rank = len(significances) // 2 + 1
+    return after_trials(sorted(significances)[-rank], np.log(len(significances) / rank))
+
+
+def best_of(significances: Array, correlations: Array) -> float:
+    """The significance of the largest of a chain of unit normals, given each neighbouring pair's correlation.
+
+    Each is taken to depend on the earlier ones only through its neighbour's staying below the largest.
+    """
+    z = float(np.max(significances))
+    if z > _RARE:
+        return after_trials(z, np.log(len(significances)))
+    if z < -_RARE:
+        return z
+    # The chance that one reaches z while its neighbour does not.
+    crossings = 2 * owens_t(z, np.sqrt((1 - correlations) / (1 + correlations)))
+    return float(ndtri_exp(log_ndtr(z) + np.log1p(-np.minimum(crossings / ndtr(z), 1 - 1e-15)).sum()))
+
+
+def to_global(z: float, trials: int) -> float:
+    """The significance of the largest of ``trials`` tests. Taking them as independent is safe."""
+    return after_trials(z, np.log(trials)) if z > _RARE else float(ndtri_exp(trials * log_ndtr(z)))
+
+
+def local_level(windows: Sequence[WindowResult], global_z: float) -> float:
+    """The local significance that gives ``global_z`` in a scan of these windows."""
+    return float(-ndtri(-np.expm1(log_ndtr(global_z) / max(len(_tests(windows)), 1))))
 
 
 def global_significance(windows: Sequence[WindowResult]) -> GlobalResult:
-    """The highest local significance, and the chance that background reaches it at any window and cut."""
-    trials = [
-        (cut.z, cut.efficiency, window) for window in windows for cut in window.cuts if cut.z is not None
-    ]
-    if not trials:
+    """The highest local significance, and the chance that background reaches it in any test of any window."""
+    if not (tests := _tests(windows)):
         return GlobalResult()
-    z, efficiency, leader = max(trials, key=lambda trial: trial[0])
-    if z > _UNDERFLOW_Z:
-        # So far out, the cuts no longer correlate and the trials simply add.
-        global_z = -ndtri_exp(log_ndtr(-z) + np.log(len(trials)))
-    else:
-        cuts = ([cut.efficiency for cut in window.cuts if cut.z is not None] for window in windows)
-        global_z = ndtri_exp(sum(_log_all_below(z, np.array(tested)) for tested in cuts if tested))
+    z, plain, leader = max(tests, key=lambda test: test[0])
+    global_z, cut = to_global(z, len(tests)), None if plain else leader.best
     return GlobalResult(
-        z=float(global_z),
+        z=global_z,
         p=float(ndtr(-global_z)),
         low=leader.low,
         high=leader.high,
-        efficiency=efficiency,
+        efficiency=cut.efficiency if cut else None,
         local_z=z,
-        trials=len(trials),
+        trials=len(tests),
     )
 
 
-def _log_all_below(z: float, efficiencies: Array) -> float:
-    """The logarithm of the chance that no cut of one window reaches ``z``.
-
-    The cuts are nested, so neighbours correlate as the root of the ratio of their efficiencies. Each cut
-    is taken to depend on the looser ones only through its neighbour's staying below ``z``.
-    """
-    correlations = np.sqrt(efficiencies[1:] / efficiencies[:-1])
-    # The chance that a cut reaches z while its neighbour does not.
-    crossings = 2 * owens_t(z, np.sqrt((1 - correlations) / (1 + correlations)))
-    return float(log_ndtr(z) + np.log1p(-np.minimum(crossings / max(ndtr(z), 1e-300), 1 - 1e-15)).sum())
+def _tests(windows: Sequence[WindowResult]) -> list[tuple[float, bool, WindowResult]]:
+    """Each significance, whether it is the plain bump hunt's, and its window."""
+    return [
+        (z, plain, window)
+        for window in windows
+        for z, plain in ((window.z, False), (window.inclusive_z, True))
+        if z is not None
+    ]

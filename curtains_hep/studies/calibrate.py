@@ -7,15 +7,17 @@ from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
-from curtains_hep.analysis.samples import check_sample, hide, split_signal
+from curtains_hep.analysis.excesses import EVIDENCE
+from curtains_hep.analysis.samples import check_sample, hide, sorted_masses, split_signal, thin_band
 from curtains_hep.analysis.shuffle import Shuffler
 from curtains_hep.analysis.window import WindowData
 from curtains_hep.config import Config
 from curtains_hep.errors import ConfigError, InputError
 from curtains_hep.events import Events
+from curtains_hep.models import registry
 from curtains_hep.pages import calibrate as pages
 from curtains_hep.results.calibrate import CalibrateResult, CutCalibration
-from curtains_hep.results.scan import WindowResult
+from curtains_hep.results.scan import GlobalResult, WindowResult
 from curtains_hep.runs.plan import pack_plan
 from curtains_hep.runs.tasks import InputEvents, Record, Task
 from curtains_hep.seeds import derive_seed
@@ -23,12 +25,15 @@ from curtains_hep.stats import normality
 from curtains_hep.stats.significance import global_significance
 from curtains_hep.studies import tail
 from curtains_hep.studies.trials import TrialStudy, refuse_needs, simulated_background
-from curtains_hep.windows import Window
+from curtains_hep.windows import Band, Window
 
 __all__ = ["Calibrate"]
 
 _SCANS = 25
 _SIMULATED_EVENTS = 200_000
+_THIN_MARGIN = 3
+# The tail is too heavy where it surely exceeds a normal's by this factor.
+_HEAVY_TAIL = 3.0
 
 
 class Calibrate(TrialStudy):
@@ -37,6 +42,7 @@ class Calibrate(TrialStudy):
     result_type = CalibrateResult
     summarise = staticmethod(pages.summarise)
     sections = staticmethod(pages.sections)
+    tables = staticmethod(pages.tables)
 
     @classmethod
     def plan(cls, config: Config, inputs: InputEvents) -> dict[str, Record]:
@@ -46,6 +52,8 @@ class Calibrate(TrialStudy):
                 "calibrate makes its own background-only samples, and takes no --signal or --background."
             )
         refuse_needs(config, "calibrate", classifier=["truth"])
+        if names := registry.extra_samples(config):
+            raise ConfigError(f"calibrate cannot make pseudo-data for the extra sample {names[0]!r}.")
         events, cutflow = None, {}
         # An input that the selection has emptied is still an input, and must not turn into a simulation.
         if any(inputs.events.cutflow.values()):
@@ -55,10 +63,9 @@ class Calibrate(TrialStudy):
                 events = hide(events, config.hidden)
         source = "simulator" if events is None else "input"
         if config.calibrate.mode == "tail":
-            pool, size = tail.choose_pool(config, events)
-            return pack_plan(
-                {"pool": pool}, config.scan_windows(), source=source, events=size, cutflow=cutflow
-            )
+            refuse_needs(config, "calibrate --mode tail", classifier=["latent", "density"])
+            window, pool, size = tail.choose_pool(config, events)
+            return pack_plan({"pool": pool}, [window], source=source, events=size, cutflow=cutflow)
 
         refuse_needs(config, "calibrate", generator=["background"])
         size = config.calibrate.events or (_SIMULATED_EVENTS if events is None else len(events))
@@ -72,6 +79,9 @@ class Calibrate(TrialStudy):
         sample = simulated_background(config, size, _seed(config, 0)) if events is None else events
         windows = config.scan_windows(sample.mass)
         check_sample(config, sample, windows, None)
+        # A simulated window must not be thin in any of the other experiments either.
+        masses = sorted_masses(sample)[:: 1 if events else _THIN_MARGIN]
+        windows = [window for window in windows if not thin_band(window, masses)] or windows
         return pack_plan({"events": events}, windows, source=source, events=size, cutflow=cutflow)
 
     def tasks(self) -> list[Task]:
@@ -90,6 +100,24 @@ class Calibrate(TrialStudy):
             for index, efficiency in enumerate(self.config.cuts)
         ]
         global_p = [p for experiment in experiments if (p := global_significance(experiment).p) is not None]
+        z = normality.pulls(window.z for window in windows)
+        inclusive_z = normality.pulls(window.inclusive_z for window in windows)
+        named = {"z": z, "inclusive_z": inclusive_z} | {
+            f"z at ε = {100 * cut.efficiency:.3g}%": cut.z for cut in cuts
+        }
+        judged = {name: pulls for name, pulls in named.items() if pulls}
+        overstated = list(normality.overstated(judged, global_p))
+        rates, unshuffled = tail.rates(self) if mode == "tail" else [], self._unshuffled()
+        overstated += [
+            f"one fixed test reaches {rate.z:g} {rate.ratio:.1f} times too often"
+            for rate in rates
+            if rate.ratio - 2 * rate.ratio_error > _HEAVY_TAIL
+        ]
+        if unshuffled and (unshuffled.z or 0) >= EVIDENCE:
+            overstated.append(
+                f"the input as it is gives {unshuffled.z:.1f}σ global at {unshuffled.low:g} to "
+                f"{unshuffled.high:g}, which is a false discovery unless it holds a resonance there"
+            )
         return self.conclude(
             CalibrateResult,
             failures,
@@ -102,8 +130,12 @@ class Calibrate(TrialStudy):
             cuts=cuts,
             global_p=global_p,
             ks_p=normality.uniformity(global_p),
-            overstated=list(normality.overstated(cuts, global_p)),
-            understated=list(normality.understated(cuts, global_p)),
+            z=z,
+            inclusive_z=inclusive_z,
+            unshuffled=unshuffled,
+            tail_rates=rates,
+            overstated=overstated,
+            understated=list(normality.understated(judged, global_p)),
         )
 
     def _scan_tasks(self) -> list[Task]:
@@ -114,11 +146,31 @@ class Calibrate(TrialStudy):
             config = self.config.model_copy(update={"seed": _seed(self.config, number), "blind": None})
             return WindowData.build(config, window, events(number))
 
-        return [
+        unshuffled = [
+            self.trial(
+                f"unshuffled/{window}",
+                str(window),
+                partial(WindowData.build, self.config, window, self.samples["events"]),
+            )
+            for window in self._open_windows()
+        ]
+        return unshuffled + [
             self.trial(_name(number, window), str(window), partial(job, number, window))
             for number in range(_scans(self.config))
             for window in self.windows
         ]
+
+    def _open_windows(self) -> list[Window]:
+        """Those in which the input can be searched as it is."""
+        if "events" not in self.samples:
+            return []
+        return [w for w in self.windows if not self.config.hidden.overlaps(Band(w.sb1.low, w.sb2.high))]
+
+    def _unshuffled(self) -> GlobalResult | None:
+        results = [
+            result for window in self._open_windows() if (result := self.result(f"unshuffled/{window}"))
+        ]
+        return global_significance(results) if results else None
 
     def experiments(self) -> list[list[WindowResult]]:
         """The scans that finished in every window."""
@@ -127,7 +179,9 @@ class Calibrate(TrialStudy):
             [result for window in windows if (result := self.result(_name(number, window)))]
             for number in range(_scans(self.config))
         )
-        return [scan for scan in scans if len(scan) == len(windows)]
+        # Shuffling leaves the masses alone, so the plain bump hunt would be the same in every experiment.
+        update = {"inclusive_z": None} if self.samples else {}
+        return [[w.model_copy(update=update) for w in scan] for scan in scans if len(scan) == len(windows)]
 
     @cached_property
     def _shuffler(self) -> Shuffler:

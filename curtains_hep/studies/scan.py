@@ -2,37 +2,68 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
-from curtains_hep.analysis.samples import check_sample, extra_background, hide, inject, split_signal
-from curtains_hep.analysis.steps import build_templates, search_windows, validate_templates
+from curtains_hep import __version__
+from curtains_hep.analysis.excesses import EVIDENCE, Lead, distinct, fit_peaks
+from curtains_hep.analysis.findings import Finding, plain_hunt, spectrum_counts
+from curtains_hep.analysis.samples import (
+    check_sample,
+    extra_background,
+    hide,
+    inject,
+    sorted_masses,
+    split_signal,
+    thin_band,
+)
+from curtains_hep.analysis.steps import analyse_windows, build_templates, search_windows, validate_templates
 from curtains_hep.analysis.window import Models, WindowData, stack_label
 from curtains_hep.config import Config
 from curtains_hep.errors import ConfigError
-from curtains_hep.events import FEWEST_EVENTS, Events
+from curtains_hep.events import FEWEST_EVENTS, Array
+from curtains_hep.models import registry
+from curtains_hep.models.contract.state import unnest
 from curtains_hep.pages import scan as pages
-from curtains_hep.pages import verdict
-from curtains_hep.results.scan import ScanResult, WindowResult
+from curtains_hep.pages import scan_data, verdict
+from curtains_hep.results.scan import PeakFit, Resonance, ScanResult, WindowResult
 from curtains_hep.runs.plan import pack_plan
 from curtains_hep.runs.tasks import InputEvents, Record, Task
+from curtains_hep.stats.peakfit import MassHistogram
 from curtains_hep.stats.significance import global_significance
 from curtains_hep.studies.base import Study
 from curtains_hep.windows import Band, Window
 
 __all__ = ["Scan"]
 
+# The plan's samples that models asked for are told from its own by this.
+_EXTRA = "extra-"
+
 
 @dataclass(frozen=True)
 class WindowKeys:
-    """Where a window's records are. A step that blinding rules out has none."""
+    """Where a window's records are. A step that blinding or a thin band rules out has none."""
 
-    template: str | None
-    validation: str | None
-    search: str | None
+    template: str | None = None
+    validation: str | None = None
+    search: str | None = None
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    """A window's result, its findings, and what the result would be had its template closed."""
+
+    result: WindowResult
+    findings: tuple[Finding, ...] = ()
+    if_valid: WindowResult | None = None
+
+    @classmethod
+    def stored(cls, values: Mapping) -> _Outcome:
+        if_valid = WindowResult(**values["if_valid"]) if "if_valid" in values else None
+        return cls(WindowResult(**values), tuple(Finding(**item) for item in values["findings"]), if_valid)
 
 
 class Scan(Study):
@@ -41,17 +72,19 @@ class Scan(Study):
     result_type = ScanResult
     summarise = staticmethod(verdict.summarise)
     sections = staticmethod(pages.sections)
+    tables = staticmethod(scan_data.tables)
 
     @classmethod
     def plan(cls, config: Config, inputs: InputEvents) -> dict[str, Record]:
-        """Inject, check the bands and hide what is blinded."""
-        windows, region = config.scan_windows(), Models.of(config).region
+        """Inject, choose the windows, check their bands and hide what is blinded."""
+        registry.check_extra_samples(config, inputs.samples)
         events, spare_signal = inputs.events, None
         if config.inject is not None:
             events, spare_signal = inject(*split_signal(inputs), config.inject, config.seed)
         elif inputs.signal is not None:
             raise ConfigError("--signal needs --inject, the number of its events to add to the data.")
-        background = extra_background(inputs, windows)
+        windows, models = config.scan_windows(events.mass), Models.of(config)
+        background = extra_background(inputs, windows) if windows else None
         check_sample(config, events, windows, background)
         if config.blind:
             events = hide(events, config.hidden)
@@ -60,67 +93,87 @@ class Scan(Study):
             "events": events,
             "background": background,
             "spare_signal": spare_signal if config.inject else None,
-        }
-        summary = {
-            "cutflow": dict(events.cutflow),
-            "region": region,
-            "windows": {
-                str(window): {
-                    "counts": count_bands(events, window),
-                }
-                for window in windows
-            },
-        }
-        return pack_plan(samples, windows, **summary)
+            "validation": inputs.validation,
+        } | {_EXTRA + name: inputs.samples[name] for name in registry.extra_samples(config)}
+        needs = sorted(models.classifier.needs)
+        return pack_plan(samples, windows, cutflow=dict(events.cutflow), region=models.region, needs=needs)
 
     def tasks(self) -> list[Task]:
-        return list(self._tasks())
+        """The windows' steps and, once those have found excesses, the fits of their peaks."""
+        fits = [
+            Task(
+                self._fit_key(lead), str(lead.window), "peak fit", fit_peaks, partial(self._fit_inputs, lead)
+            )
+            for lead in self._leads(self._outcomes({}))[0]
+        ]
+        return [*self._window_tasks(), *self._validation_tasks(), *fits]
 
     def finish(self, failures: Mapping[str, str]) -> ScanResult:
         """Gather the windows into ``results.json``."""
-        windows = tuple(_window_result(self, window, failures) for window in self.windows)
+        outcomes = self._outcomes(failures)
+        accepted, rejected = self._leads(outcomes)
+        windows = []
+        for window, outcome in outcomes.items():
+            # A resonance in the side-bands spoils the template. That costs sensitivity, but fakes nothing.
+            explained = any(window.span.contains(np.array(lead.finding.mass)) for lead in accepted)
+            result = outcome.if_valid if outcome.if_valid and explained else outcome.result
+            windows.append(self._with_validation(window, result))
+        overall = global_significance(windows)
         result = ScanResult(
-            global_=global_significance(windows),
-            windows=windows,
+            release=__version__,
+            global_=overall,
+            excesses=tuple(self._resonance(lead, overall.trials) for lead in accepted),
+            rejected=tuple(self._resonance(lead, overall.trials) for lead in rejected),
+            covered=_covered(windows),
+            windows=tuple(windows),
+            validation=tuple(self._validation_results(failures)),
             cutflow=self.summary["cutflow"],
             unblindings=self.folder.unblindings,
+            classifier_needs=self.summary.get("needs", ()),
             config=self.folder.config.model_dump(mode="json"),
         )
         self.folder.write_results(result)
         return result
 
-    def counts(self, window: Window) -> dict[str, int]:
-        """The events in the ``SR``, and those whose features are visible in ``SB1`` and ``SB2``."""
-        return dict(self.summary["windows"][str(window)]["counts"])
-
     def keys(self, window: Window) -> WindowKeys:
         """A step that did without hidden events has a key of its own, so unblinding repeats just those."""
-        template, validation, search = (f"{window}/{step}" for step in ("template", "validation", "search"))
-        if not self.config.blind:
-            return WindowKeys(template, validation, search)
         hidden, sr, region = self.config.hidden, window.sr, self.summary["region"]
-        counts = self.counts(window)
-        if hidden.overlaps(sr) if region == "none" else min(counts["SB1"], counts["SB2"]) < FEWEST_EVENTS:
-            return WindowKeys(None, None, None)
+        if self._thin(window):
+            return WindowKeys()
+        if hidden.overlaps(sr) if region == "none" else self._sideband_is_hidden(window):
+            return WindowKeys()
         beyond = np.inf if region == "all" else max(window.reach, window.sideband + window.outer)
         flanks = (Band(sr.low - beyond, sr.low), Band(sr.high, sr.high + beyond))
         mark = "-blinded" if any(map(hidden.overlaps, flanks)) else ""
-        return WindowKeys(template + mark, validation + mark, None if hidden.overlaps(sr) else search + mark)
+        template, validation, search = (
+            f"{window}/{step}{mark}" for step in ("template", "validation", "search")
+        )
+        return WindowKeys(template, validation, None if hidden.overlaps(sr) else search)
 
-    def job(self, window: Window) -> WindowData:
-        samples = self.samples
+    def job(self, window: Window, sample: str = "events") -> WindowData:
+        """A window's events, or with ``sample="validation"`` those of the validation region."""
+        samples, is_search = self.samples, sample == "events"
         return WindowData.build(
-            self.config,
+            self.config if is_search else self.config.model_copy(update={"blind": None}),
             window,
-            samples["events"],
+            samples[sample],
             background=samples.get("background"),
-            spare_signal=samples.get("spare_signal"),
+            spare_signal=samples.get("spare_signal") if is_search else None,
+            samples={name.removeprefix(_EXTRA): samples[name] for name in samples if name.startswith(_EXTRA)},
         )
 
-    def _tasks(self) -> Iterator[Task]:
+    def excess_events(self, excess: Resonance) -> tuple[Array, Array | None]:
+        """The ids of an excess's events in its window and, unless it is a plain one, their tails."""
+        window, events = self.config.window(Band(excess.low, excess.high)), self.samples["events"]
+        if excess.efficiency is None:
+            return events.ids[window.sr.contains(events.mass)], None
+        found = self._finding_arrays(window)
+        return found["ids"], found["tails"]
+
+    def _window_tasks(self) -> Iterator[Task]:
         generator, classifier = stack_label(self.config, "generator"), stack_label(self.config, "classifier")
         for window in self.windows:
-            keys, size = self.keys(window), self.counts(window)["SR"]
+            keys, size = self.keys(window), _count(self._masses, window.sr)
             if keys.template is None or keys.validation is None:
                 continue
             group, after = str(window), (keys.template,)
@@ -135,40 +188,144 @@ class Scan(Study):
                     keys.search, group, "search", search_windows, with_template, after, classifier, size
                 )
 
+    def _validation_tasks(self) -> Iterator[Task]:
+        stack = stack_label(self.config, "generator") or stack_label(self.config, "classifier")
+        for window, thin in self._validation_windows.items():
+            if not thin:
+                job = partial(self.job, window, "validation")
+                yield Task(
+                    _region_key(window), str(window), "validation region", analyse_windows, job, stack=stack
+                )
+
+    def _validation_results(self, failures: Mapping[str, str]) -> Iterator[WindowResult]:
+        for window, thin in self._validation_windows.items():
+            key, size = _region_key(window), int(window.sr.contains(self.samples["validation"].mass).sum())
+            if self.folder.has(key):
+                yield _judged(WindowResult(**self.folder.values(key)))
+            else:
+                yield _silent(window, size, "skipped" if thin else "failed", thin or failures.get(key))
+
+    @cached_property
+    def _validation_windows(self) -> dict[Window, str | None]:
+        """Why each window of the validation region is too thin, if it is."""
+        if "validation" not in self.samples:
+            return {}
+        masses, sidebands = sorted_masses(self.samples["validation"]), self.summary["region"] != "none"
+        return {window: thin_band(window, masses, sidebands=sidebands) for window in self.windows}
+
+    @cached_property
+    def _masses(self) -> Array:
+        return sorted_masses(self.samples["events"])
+
+    def _thin(self, window: Window) -> str | None:
+        return thin_band(window, self._masses, sidebands=self.summary["region"] != "none")
+
+    def _sideband_is_hidden(self, window: Window) -> bool:
+        hidden = self.config.hidden
+        bands = (
+            self._masses[slice(*np.searchsorted(self._masses, [band.low, band.high]))]
+            for band in (window.sb1, window.sb2)
+        )
+        return bool(hidden) and any(
+            np.count_nonzero(~hidden.contains(mass)) < FEWEST_EVENTS for mass in bands
+        )
+
     def _with_template(self, window: Window, key: str) -> tuple[WindowData, Record]:
         return self.job(window), self.folder.load(key)
 
+    def _outcomes(self, failures: Mapping[str, str]) -> dict[Window, _Outcome]:
+        outcomes = {}
+        for window in self.windows:
+            keys, size = self.keys(window), _count(self._masses, window.sr)
+            if keys.search and self.folder.has(keys.search):
+                outcomes[window] = _Outcome.stored(self.folder.values(keys.search))
+                continue
+            errors = [failures[key] for key in (keys.template, keys.search) if key and key in failures]
+            if errors or keys.search:
+                result = _silent(window, size, "failed", errors[0] if errors else None)
+            elif self.config.hidden.overlaps(window.sr):
+                result = _silent(window, size, "blinded", "Its signal region is blinded.")
+            elif thin := self._thin(window):
+                # A peak far out in the tail leaves its side-bands empty, and must be seen all the same.
+                z, finding = self._plain_hunt(window) if size >= FEWEST_EVENTS else (None, None)
+                update = {"inclusive_z": z, "checks": finding.checks if finding else ()}
+                result = _silent(window, size, "skipped", thin).model_copy(update=update)
+                outcomes[window] = _Outcome(result, (finding,) if finding else ())
+                continue
+            else:
+                result = _silent(window, size, "blinded", "A band that it needs is blinded.")
+            outcomes[window] = _Outcome(result)
+        return outcomes
 
-def count_bands(events: Events, window: Window) -> dict[str, int]:
-    """What :meth:`Scan.counts` reads back."""
-    visible = events.mass[~np.isnan(events.features[:, 0])]
-    sidebands = {name: int(window.bands[name].contains(visible).sum()) for name in ("SB1", "SB2")}
-    return sidebands | {"SR": int(window.sr.contains(events.mass).sum())}
+    @cached_property
+    def _plain_hunt(self) -> Callable[[Window], tuple[float, Finding | None]]:
+        events, config = self.samples["events"], self.config
+        return cache(lambda window: plain_hunt(spectrum_counts(events, window, config), window, config))
 
+    def _leads(self, outcomes: Mapping[Window, _Outcome]) -> tuple[list[Lead], list[Lead]]:
+        findings = [(window, finding) for window, outcome in outcomes.items() for finding in outcome.findings]
+        return distinct(findings, global_significance([item.result for item in outcomes.values()]).trials)
 
-def _window_result(scan: Scan, window: Window, failures: Mapping[str, str]) -> WindowResult:
-    folder, keys = scan.folder, scan.keys(window)
-    if keys.search and folder.has(keys.search):
-        result = WindowResult(**folder.values(keys.search))
-    else:
-        errors = [failures[key] for key in (keys.template, keys.search) if key and key in failures]
-        failed = bool(errors or keys.search)
-        hidden = "Its signal region is blinded." if keys.template else "A band that it needs is blinded."
-        result = WindowResult(
-            low=window.sr.low,
-            high=window.sr.high,
-            events=scan.counts(window)["SR"],
-            status="failed" if failed else "blinded",
-            valid=False,
-            problems=tuple(errors[:1] or ["Its steps did not finish." if failed else hidden]),
+    def _fit_key(self, lead: Lead) -> str:
+        return f"{lead.name}-blinded" if self.config.blind else lead.name
+
+    def _finding_arrays(self, window: Window) -> dict[str, Array]:
+        return unnest("finding", self.folder.load(str(self.keys(window).search)).arrays)
+
+    def _fit_inputs(self, lead: Lead) -> tuple[MassHistogram, float, float]:
+        if lead.finding.efficiency is None:
+            return lead.fit_inputs(self.samples["events"].mass, self.samples["events"].weights)
+        found = self._finding_arrays(lead.window)
+        return lead.fit_inputs(found["mass"], found["weights"])
+
+    def _resonance(self, lead: Lead, trials: int) -> Resonance:
+        key = self._fit_key(lead)
+        fit = self.folder.values(key)["fit"] if lead.finding.passed and self.folder.has(key) else None
+        return lead.resonance(fit and PeakFit(**fit), trials)
+
+    def _with_validation(self, window: Window, result: WindowResult) -> WindowResult:
+        key = self.keys(window).validation
+        if not (key and self.folder.has(key)):
+            return result
+        validation = self.folder.values(key)
+        closure = validation["closure"] | result.closure
+        return result.model_copy(
+            update={
+                "closure": {name: closure[name] for name in window.bands if name in closure},
+                "seconds": result.seconds | {"validation": validation["seconds"]},
+            }
         )
-    if not (keys.validation and folder.has(keys.validation)):
+
+
+def _judged(result: WindowResult) -> WindowResult:
+    """A window of the validation region fails if it shows an excess, since it should hold none."""
+    z = max(result.z or 0.0, result.inclusive_z or 0.0)
+    if z < EVIDENCE:
         return result
-    validation = folder.values(keys.validation)
-    closure = validation["closure"] | result.closure
-    return result.model_copy(
-        update={
-            "closure": {name: closure[name] for name in window.bands if name in closure},
-            "seconds": result.seconds | {"validation": validation["seconds"]},
-        }
+    problem = f"It has an excess of {z:.1f}σ local in the validation region."
+    return result.model_copy(update={"valid": False, "problems": (*result.problems, problem)})
+
+
+def _region_key(window: Window) -> str:
+    return f"{window}/validation-region"
+
+
+def _count(masses: Array, band: Band) -> int:
+    return int(np.diff(np.searchsorted(masses, [band.low, band.high]))[0])
+
+
+def _silent(window: Window, events: int, status: str, reason: str | None) -> WindowResult:
+    problems = (reason or "Its steps did not finish.",)
+    return WindowResult(
+        low=window.sr.low, high=window.sr.high, events=events, status=status, valid=False, problems=problems
     )
+
+
+def _covered(windows: list[WindowResult]) -> tuple[tuple[float, float], ...]:
+    ranges: list[tuple[float, float]] = []
+    for window in (window for window in windows if window.valid):
+        if ranges and window.low <= ranges[-1][1]:
+            ranges[-1] = ranges[-1][0], window.high
+        else:
+            ranges.append((window.low, window.high))
+    return tuple(ranges)

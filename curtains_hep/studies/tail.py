@@ -1,4 +1,4 @@
-"""Cheap trials of the first window: real fold training against an exact template.
+"""Cheap trials of one window: real training against an exact template, and the far tail of its test.
 
 Each trial splits one pool of events at random into data and template. The two then differ by chance alone,
 whatever the pool holds.
@@ -19,13 +19,17 @@ from curtains_hep.config import Config
 from curtains_hep.errors import InputError
 from curtains_hep.events import Events
 from curtains_hep.models.contract import Context
+from curtains_hep.results.calibrate import TailRate
 from curtains_hep.results.scan import WindowResult
 from curtains_hep.runs.tasks import Record, Task
 from curtains_hep.seeds import derive_seed
+from curtains_hep.stats.binning import MassBins
+from curtains_hep.stats.rare import tail_rate
+from curtains_hep.stats.weighting import ScoreTest
 from curtains_hep.studies.trials import TrialStudy, simulated_background
-from curtains_hep.windows import Band
+from curtains_hep.windows import Band, Window
 
-__all__ = ["choose_pool", "experiments", "tasks"]
+__all__ = ["choose_pool", "experiments", "rates", "tasks"]
 
 _TRIALS = 5000
 _PER_TASK = 25
@@ -33,39 +37,60 @@ _EVENTS = 10_000
 _FEWEST_EVENTS = 1000
 _SIMULATED_AT_ONCE = 500_000
 _MOST_SIMULATIONS = 100
+# A candidate that pays for its trials needs about 7 to report 5. The draws measure a rate to a quarter.
+_LEVELS, _DRAWS = (4.0, 5.0, 7.0), 200
 
 
 @dataclass(frozen=True)
 class _Batch:
     config: Config
     models: Models
+    window: Window
     pool: Events
     size: int
     numbers: range
 
 
-def choose_pool(config: Config, events: Events | None) -> tuple[Events, int]:
-    """The SR's visible ``events``, or simulated ones, and the number of them that a trial takes as data."""
-    sr, asked, share = _region(config), config.calibrate.events, 1 + config.oversampling
+def choose_pool(config: Config, events: Events | None) -> tuple[Window, Events, int]:
+    """The window, its visible ``events`` or simulated ones, and how many of them a trial takes as data.
+
+    It is the first window or, of automatic ones, the fullest.
+    """
+    masses = (simulated_background(config, _EVENTS, config.seed) if events is None else events).mass
+    windows = config.scan_windows(masses)
+    if not windows:
+        raise InputError(f"The {len(masses):,} events are too few to fill any window.")
+    window = windows[0]
+    if config.windows == "auto":
+        window = max(windows, key=lambda window: window.sr.contains(masses).sum())
+    sr, asked, share = window.sr, config.calibrate.events, 1 + config.oversampling
     if events is None:
-        pool = _simulated_pool(config, ceil((asked or _EVENTS) * share))
+        pool = _simulated_pool(config, sr, ceil((asked or _EVENTS) * share))
     else:
         pool = events[sr.contains(events.mass) & ~np.isnan(events.features[:, 0])]
     size = asked or int(np.clip(len(pool) / share, _FEWEST_EVENTS, _EVENTS))
     if len(pool) < size * share:
         raise InputError(
             f"A tail trial of {size:,} events and its template need {ceil(size * share):,} events at "
-            f"{sr} GeV, and there are {len(pool):,}. Lower --events, or choose other --windows."
+            f"{sr}, and there are {len(pool):,}. Lower --events, or choose other --windows."
         )
-    return pool.without_labels(), size
+    return window, pool.without_labels(), size
 
 
 def tasks(study: TrialStudy) -> list[Task]:
     def batch(numbers: range) -> _Batch:
-        return _Batch(study.config, study.models, study.samples["pool"], study.summary["events"], numbers)
+        return _Batch(
+            study.config,
+            study.models,
+            study.windows[0],
+            study.samples["pool"],
+            study.summary["events"],
+            numbers,
+        )
 
-    group, stack = str(_region(study.config)), stack_label(study.config, "classifier")
-    return [
+    group, stack = str(study.windows[0]), stack_label(study.config, "classifier")
+    far = (study.config, study.windows[0], study.summary["events"])
+    return [Task(study.key("far-tail"), group, "far tail", _measure_rates, lambda: far)] + [
         Task(key, group, "trials", _run_batches, partial(batch, numbers), stack=stack)
         for key, numbers in _batches(study).items()
     ]
@@ -77,20 +102,32 @@ def experiments(study: TrialStudy) -> list[list[WindowResult]]:
     return [[WindowResult(**values)] for key in finished for values in study.folder.values(key)["trials"]]
 
 
-def _region(config: Config) -> Band:
-    return config.scan_windows()[0].sr
+def rates(study: TrialStudy) -> list[TailRate]:
+    """The far tail, if it has been measured."""
+    key = study.key("far-tail")
+    return [TailRate(**rate) for rate in study.folder.values(key)["rates"]] if study.folder.has(key) else []
 
 
-def _simulated_pool(config: Config, needed: int) -> Events:
+def _measure_rates(inputs: Sequence[tuple[Config, Window, int]], context: Context) -> list[Record]:
+    records = []
+    for config, window, size in inputs:
+        bins = MassBins.across(window, window.span)
+        test, spectrum = ScoreTest(bins, size, config.statistics), size * (bins.highs - bins.lows)
+        measured = (tail_rate(test, spectrum, level, _DRAWS, config.seed) for level in _LEVELS)
+        records.append(Record({"rates": [rate.model_dump() for rate in measured]}))
+    return records
+
+
+def _simulated_pool(config: Config, sr: Band, needed: int) -> Events:
     parts: list[Events] = []
     while sum(map(len, parts)) < needed:
         sample = simulated_background(
             config, _SIMULATED_AT_ONCE, derive_seed(config.seed, "pool", len(parts))
         )
-        parts.append(sample[_region(config).contains(sample.mass)])
+        parts.append(sample[sr.contains(sample.mass)])
         if len(parts[0]) * _MOST_SIMULATIONS < needed:
             raise InputError(
-                f"The simulator gives too few events at {_region(config)} GeV for a pool of {needed:,}. "
+                f"The simulator gives too few events at {sr} GeV for a pool of {needed:,}. "
                 "Lower --events, or choose other --windows."
             )
     return Events.concatenate(parts)
@@ -113,8 +150,5 @@ def _trial(batch: _Batch, number: int, context: Context) -> dict[str, object]:
     config = batch.config.model_copy(update={"seed": derive_seed(batch.config.seed, "tail", number)})
     rows = np.random.default_rng(config.seed).permutation(len(batch.pool))
     data, rest = batch.pool[rows[: batch.size]], rows[batch.size :]
-    template, sr = batch.pool[rest[: round(config.oversampling * batch.size)]], _region(config)
-    cuts = exact_trial(config, batch.models, sr, data, template, context)
-    return WindowResult(low=sr.low, high=sr.high, events=len(data), valid=True, cuts=tuple(cuts)).model_dump(
-        mode="json"
-    )
+    template = batch.pool[rest[: round(config.oversampling * batch.size)]]
+    return exact_trial(config, batch.models, batch.window, data, template, context).model_dump(mode="json")

@@ -6,11 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
-from curtains_hep.analysis.steps import analyse_windows
+from curtains_hep.analysis.steps import analyse_windows, count_windows
 from curtains_hep.analysis.window import Models, WindowData, stack_label
 from curtains_hep.config import Config
-from curtains_hep.config.inputs import DIJET_FEATURES
-from curtains_hep.errors import ConfigError
+from curtains_hep.errors import ConfigError, InputError
 from curtains_hep.events import Events
 from curtains_hep.io.simulator import simulate
 from curtains_hep.results.base import StudyResult
@@ -28,12 +27,19 @@ __all__ = [
 
 Outcome = TypeVar("Outcome", bound=StudyResult)
 
-_NEEDS = {"truth": "truth labels", "background": "an extra background sample"}
+_NEEDS = {
+    "truth": "truth labels",
+    "background": "an extra background sample",
+    "latent": "a generator's latent space",
+    "density": "a generator's density",
+}
 
 
 def signal_window(config: Config, events: Events, signal: Events) -> Window:
     """The window that holds most of the signal. Of equals, as without any signal, the middle one."""
     windows = config.scan_windows(events.mass)
+    if not windows:
+        raise InputError(f"The {len(events):,} events are too few to fill any window.")
     counts = [int(window.sr.contains(signal.mass).sum()) for window in windows]
     fullest = [window for window, count in zip(windows, counts, strict=True) if count == max(counts)]
     return fullest[len(fullest) // 2]
@@ -51,11 +57,7 @@ def refuse_needs(config: Config, study: str, **refused: Sequence[str]) -> None:
 
 def simulated_background(config: Config, size: int, seed: int) -> Events:
     """Events of the built-in simulator, with the configuration's features."""
-    if unknown := [name for name in config.features if name not in DIJET_FEATURES]:
-        raise ConfigError(
-            f"The built-in simulator has no feature {unknown[0]!r}. Give your own events as INPUT."
-        )
-    return simulate(size, seed=seed).with_features(config.features)
+    return simulate(size, seed=seed, features=config.features)
 
 
 class TrialStudy(Study):
@@ -74,10 +76,12 @@ class TrialStudy(Study):
         """Trials on blinded events have keys of their own, so that unblinding repeats them."""
         return f"blinded/{name}" if self.config.blind else name
 
-    def trial(self, name: str, group: str, job: Callable[[], WindowData]) -> Task:
-        """The task that builds a template, searches with it, and keeps the result alone."""
+    def trial(self, name: str, group: str, job: Callable[[], WindowData], bare: bool = False) -> Task:
+        """The task that searches one window and keeps the result alone. A ``bare`` one makes no checks."""
         stack = stack_label(self.config, "generator") or stack_label(self.config, "classifier")
-        return Task(self.key(name), group, "trial", analyse_windows, job, stack=stack)
+        return Task(
+            self.key(name), group, "trial", count_windows if bare else analyse_windows, job, stack=stack
+        )
 
     def result(self, name: str) -> WindowResult | None:
         """That of a finished trial."""

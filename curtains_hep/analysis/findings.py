@@ -1,0 +1,101 @@
+"""An excess of one window, cross-examined: from the plain bump hunt, or from the classifier."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from curtains_hep.config import Config
+from curtains_hep.events import Events
+from curtains_hep.results.base import Result
+from curtains_hep.results.scan import Check
+from curtains_hep.stats.background import Background
+from curtains_hep.stats.binning import Counts, MassBins
+from curtains_hep.stats.shapes import contest
+from curtains_hep.stats.span import usable_span
+from curtains_hep.windows import Band, Window
+
+__all__ = ["Finding", "examine_shape", "inclusive_z", "plain_hunt", "spectrum_counts"]
+
+_RIVALS = {
+    "swell": ("Is it a peak?", "a swell wider than the window"),
+    "edge": ("Does it stay under another background model?", "a background with a step or a turn-on"),
+    "neighbour": ("Is it in this window?", "a peak beside the window"),
+}
+
+
+class Finding(Result):
+    """An excess of one window, before it is merged with those of the neighbours."""
+
+    z: float
+    """Its local significance, had it passed every check."""
+    checks: tuple[Check, ...]
+    mass: float
+    width: float
+    events: float
+    """With `mass` and `width`, a first estimate of its peak."""
+    elsewhere: bool
+    """Whether it is only the flank of a peak beside the window."""
+    span: tuple[float, float]
+    gaps: tuple[tuple[float, float], ...]
+    """The masses within `span` that its background was not fitted to."""
+    efficiency: float | None = None
+    features: tuple[str, ...] = ()
+    description: str = "all events, without any cut"
+
+    @property
+    def passed(self) -> bool:
+        return all(check.passed for check in self.checks)
+
+    @property
+    def claim(self) -> float:
+        """What the window reports: an excess that fails a check has p = ½."""
+        return self.z if self.passed else 0.0
+
+
+def examine_shape(z: float, background: Background, priors: Sequence[float], sr: Band) -> Finding:
+    """Put one selection's excess to the checks that need its masses alone."""
+    outcome, checks = contest(background, priors), []
+    for kind, (question, rival) in _RIVALS.items():
+        lead = outcome.leads[kind]
+        better, worse = ("a peak in the window", rival) if lead > 0 else (rival, "a peak in the window")
+        answer = (
+            f"{'Yes' if lead > 0 else 'No'}: {better} fits better than {worse}, by {abs(lead):.0f} in χ²."
+        )
+        checks.append(Check(question=question, passed=lead > 0, answer=answer))
+    counts = background.counts
+    edges, unused = counts.bins.edges, counts.total[0] == 0
+    excess = counts.unit * (counts.passed - counts.total * background.expectation().fractions)
+    return Finding(
+        z=z,
+        checks=tuple(checks),
+        mass=sr.centre + outcome.place * sr.width,
+        width=outcome.width * sr.width,
+        events=excess[0, counts.bins.inside].sum(),
+        span=(edges[0], edges[-1]) if counts.bins.interpolates else (sr.low, sr.high),
+        elsewhere=outcome.leads["neighbour"] <= min(0, *outcome.leads.values()),
+        gaps=tuple(zip(edges[:-1][unused], edges[1:][unused], strict=True)),
+    )
+
+
+def spectrum_counts(events: Events, window: Window, config: Config) -> Counts:
+    """The mass spectrum over the usable span of a window. It reads no feature."""
+    near = window.span.contains(events.mass)
+    mass, weights = events.mass[near], events.weights[near]
+    bins = MassBins.across(window, usable_span(mass, weights, window))
+    return Counts.of_spectrum(bins, mass, weights, config.hidden)
+
+
+def plain_hunt(spectrum: Counts, window: Window, config: Config) -> tuple[float, Finding | None]:
+    """The local significance of a peak in the spectrum without any cut, and the excess if it was examined."""
+    model = config.statistics
+    background = Background.choose(spectrum, model.spectrum_priors)
+    z = float(background.significances(model.peak_width)[0])
+    if z <= model.examine_above:
+        return z, None
+    finding = examine_shape(z, background, model.spectrum_priors, window.sr)
+    return finding.claim, finding
+
+
+def inclusive_z(events: Events, window: Window, config: Config) -> float:
+    """The plain bump hunt's local significance, as a scan would report it."""
+    return plain_hunt(spectrum_counts(events, window, config), window, config)[0]

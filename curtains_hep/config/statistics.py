@@ -1,0 +1,34 @@
+"""The settings of the statistical model. Each run stores them; docs/statistics.md gives their reasons."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from pydantic import Field
+
+from curtains_hep.config.base import Options, Positive
+
+__all__ = ["StatisticsOptions"]
+
+Priors = tuple[Positive, Positive, Positive, Positive, Positive]
+
+
+class StatisticsOptions(Options):
+    """The statistical model. The documented validation holds for its defaults alone."""
+
+    peak_width: Annotated[float, Field(ge=0.1, le=0.7)] = 0.4
+    """The σ of the Gaussian peak that is tested for, as a fraction of the window's width."""
+    fraction_priors: Priors = (1.0, 0.1, 0.03, 0.015, 0.008)
+    """The usual size of the Legendre terms of degree 1 to 5 in the logit of a cut's pass fraction."""
+    spectrum_priors: Priors = (10.0, 0.3, 0.03, 0.005, 0.002)
+    """The same in the logarithm of the mass spectrum, for the plain bump hunt."""
+    fast_drift: Positive = 0.12
+    """A feature that moves by more standard deviations than this in one window is ranked at each mass."""
+    blur_per_drift: Annotated[float, Field(ge=0, le=10)] = 2.0
+    """Such a feature gets this multiple of its drift as noise, up to half a standard deviation."""
+    examine_above: Annotated[float, Field(le=3)] = 2.5
+    """A local significance above this is cross-examined."""
+    placebo_limit: Positive = 2.0
+    """The features resolve the mass if two bands beside the window show a peak of this significance."""
+    closure_limits: tuple[Positive, Positive] = (0.55, 0.53)
+    """The worst closure AUC of a valid window, with and without the most anomalous fifth of its events."""

@@ -1,0 +1,154 @@
+"""The mass, width and yield of an excess: a Gaussian on a smooth background, fitted with zfit."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.polynomial.legendre import legvander
+from scipy.special import chdtrc, ndtr, xlogy
+
+from curtains_hep.events import Array
+from curtains_hep.results.scan import PeakFit, Spectrum
+from curtains_hep.windows import Band, Bands
+
+__all__ = ["MassHistogram", "fit_peak"]
+
+_MOST_BINS = 160
+_BINS_PER_WINDOW, _BINS_PER_WIDTH = 8, 2
+_HIGHEST_DEGREE = 5
+# A further term of the background must lower χ² by this much, which chance does one time in twenty.
+_WORTH_A_TERM = 4.0
+_MISFIT_P = 0.003
+
+
+@dataclass(frozen=True)
+class MassHistogram:
+    """The masses of an excess's events.
+
+    Attributes:
+        used: ``(b,)`` a mask of the bins to fit.
+    """
+
+    edges: Array
+    sums: Array
+    squares: Array
+    used: Array
+
+    @classmethod
+    def of(
+        cls, mass: Array, weights: Array, span: Band, gaps: Bands, window: float, width: float
+    ) -> MassHistogram:
+        """Bins over ``span`` that resolve both the ``window`` and a peak of σ = ``width``."""
+        step = min(window / _BINS_PER_WINDOW, width / _BINS_PER_WIDTH)
+        bounds, count = (span.low, span.high), min(round(span.width / step), _MOST_BINS)
+        sums, squares = (np.histogram(mass, count, bounds, weights=weights**power)[0] for power in (1, 2))
+        edges = np.linspace(*bounds, count + 1)
+        used = np.array([not gaps.overlaps(Band(*pair)) for pair in pairwise(edges)])
+        return cls(edges, sums, squares, used)
+
+
+def fit_peak(histogram: MassHistogram, mass: float, width: float) -> PeakFit | None:
+    """The binned maximum-likelihood fit, started from ``mass`` and ``width``, if it converges.
+
+    The background is the exponential of a polynomial, of the lowest degree that describes it. Where the
+    shape still misfits, as a line with tails will, the errors are widened by the root of χ² per degree.
+    """
+    edges, used = histogram.edges, histogram.used
+    unit = histogram.squares[used].sum() / histogram.sums[used].sum()
+    counts = histogram.sums.clip(0)[used] / unit
+    # The fit's own unit of mass is the first width, and its origin the first mass.
+    places = (edges - mass) / width
+    basis = legvander(np.linspace(-1, 1, 2 * len(used) + 1)[1::2], _HIGHEST_DEGREE)
+
+    def parts(values: Array) -> tuple[Array, Array]:
+        (events, place, sigma), terms = values[:3], values[3:]
+        return np.exp((basis[:, : len(terms)] @ terms).clip(-50, 50)), events * np.diff(
+            ndtr((places - place) / sigma)
+        )
+
+    def cost(values: Array) -> float:
+        expected = np.add(*parts(np.asarray(values, float)))[used]
+        return float((expected - counts + xlogy(counts, counts / expected)).sum())
+
+    away = np.abs(places[1:] + places[:-1])[used] > 4
+    rows = away if away.sum() > 3 else np.ones(len(counts), bool)
+    line = np.linalg.lstsq(basis[used][rows, :2], np.log(counts[rows] + 0.5))[0]
+    events = max((counts - np.exp(basis[used][:, :2] @ line))[~away].sum(), 1.0)
+    narrowest = (places[1] - places[0]) / 4
+    bounds = [(0, 2 * counts.sum() + 1), (-3, 3), (narrowest, np.ptp(places) / 4)]
+    best = _minimise(cost, np.r_[events, 0, 1, line], bounds)
+    for _ in range(2, _HIGHEST_DEGREE + 1):
+        richer = _minimise(cost, np.r_[best[0], 0], bounds)
+        if 2 * (cost(best[0]) - cost(richer[0])) < _WORTH_A_TERM and not _misfit(cost(best[0]), len(counts)):
+            break
+        best = richer
+
+    values, errors = best[0], best[1]()
+    if not np.isfinite(errors).all():
+        return None
+    freedom = max(len(counts) - len(values), 1)
+    if _misfit(cost(values), freedom):
+        errors = errors * np.sqrt(2 * cost(values) / freedom)
+    background, peak = parts(values)
+    shown = slice(*np.flatnonzero(used)[[0, -1]] + [0, 1])
+    return PeakFit(
+        mass=mass + values[1] * width,
+        mass_error=errors[1] * width,
+        width=values[2] * width,
+        width_error=errors[2] * width,
+        events=values[0] * unit,
+        events_error=errors[0] * unit,
+        spectrum=Spectrum(
+            edges=edges[shown.start : shown.stop + 1].tolist(),
+            observed=histogram.sums[shown].tolist(),
+            errors=np.sqrt(histogram.squares[shown]).tolist(),
+            background=(background[shown] * unit).tolist(),
+            peak=(peak[shown] * unit).tolist(),
+        ),
+    )
+
+
+def _misfit(cost: float, freedom: int) -> bool:
+    return bool(chdtrc(freedom, 2 * cost) < _MISFIT_P)
+
+
+def _minimise(
+    cost: Callable[[Array], float], start: Array, bounds: list[tuple[float, float]]
+) -> tuple[Array, Callable[[], Array]]:
+    """The best values, and a way to get the errors of the bounded ones."""
+    zfit = _zfit()
+    limits = bounds + [(None, None)] * (len(start) - len(bounds))
+    steps = np.r_[np.sqrt(start[0]) + 1, np.full(len(start) - 1, 0.05)]
+    parameters = [
+        zfit.Parameter(f"p{number}", np.clip(value, *limit), *limit, stepsize=step)
+        for number, (value, limit, step) in enumerate(zip(start, limits, steps, strict=True))
+    ]
+    loss = zfit.loss.SimpleLoss(cost, parameters, errordef=0.5, jit=False)
+    result = zfit.minimize.Minuit(gradient=True, verbosity=0).minimize(loss)
+
+    def errors() -> Array:
+        with warnings.catch_warnings(action="ignore"):
+            found = result.hesse(method="minuit_hesse")
+        return np.array([found[parameter].get("error") for parameter in parameters[: len(bounds)]], float)
+
+    return np.array([result.params[parameter]["value"] for parameter in parameters]), errors
+
+
+@cache
+def _zfit() -> Any:
+    """zfit, with TensorFlow quiet and off the GPU. It takes seconds to load, so only a fit does that."""
+    os.environ.setdefault("ZFIT_DISABLE_TF_WARNINGS", "1")
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+    with warnings.catch_warnings(action="ignore"):
+        import zfit
+    zfit.run.set_graph_mode(False)
+    zfit.run.set_autograd_mode(False)
+    return zfit
