@@ -53,7 +53,10 @@ def _limits(
     sets: Sequence[SignalLimits | InclusiveLimits | None],
 ) -> Iterator[Column]:
     yield from _amounts(
-        f"{prefix}observed", f"Observed limit{suffix}", signals, [[item and item.observed for item in sets]]
+        f"{prefix}observed",
+        f"Observed limit{suffix}",
+        signals,
+        [[item.observed if item else None for item in sets]],
     )
     expected = [[item.expected[place] if item else None for item in sets] for place in (2, 1, 3, 0, 4)]
     yield from _amounts(f"{prefix}expected", f"Expected limit{suffix}", signals, expected)
@@ -73,8 +76,8 @@ def _amounts(
     """One quantity in events and, if that is known, in fb. ``limits`` holds it, and then any band edges."""
     for unit in ("events", "fb") if signals[0].fb_per_event else ("events",):
         scales = [(unit == "fb" and signal.fb_per_event) or 1.0 for signal in signals]
-        values, *edges = (_scaled([item and item.events for item in row], scales) for row in limits)
-        errors = _scaled([item and item.error for item in limits[0]], scales)
+        values, *edges = (_scaled([item.events if item else None for item in row], scales) for row in limits)
+        errors = _scaled([item.error if item else None for item in limits[0]], scales)
         bands = {
             f"{sigma}sigma": list(zip(low, high, strict=True))
             for sigma, (low, high) in enumerate(zip(edges[::2], edges[1::2], strict=True), 1)

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from curtains_hep.events import Array
-from curtains_hep.pages.canvas import BLUE, GREY, POINTS, RED, panels
+from curtains_hep.pages.canvas import BLUE, GREY, RED, panels
 from curtains_hep.pages.labels import literal
 from curtains_hep.pages.plots.performance import draw_band, legend_above
 from curtains_hep.results.limits import Limit, SignalLimits
@@ -35,6 +35,7 @@ def against_mass(signals: Sequence[SignalLimits], xlabel: str) -> Figure:
     masses = np.array([signal.mass for signal in signals], float)
     room = _SAME_MASS * (np.ptp(masses) or abs(masses[0]) or 1)
     joined = bool(np.diff(masses).min() > room)
+    line = "-" if joined else ""
     if not joined:
         for index in range(1, len(masses)):
             masses[index] = max(masses[index], masses[index - 1] + 1.25 * room)
@@ -48,22 +49,23 @@ def against_mass(signals: Sequence[SignalLimits], xlabel: str) -> Figure:
     x, expected = stretched(np.array([_amounts(signal, signal.expected) for signal in signals]).T)
     observed = np.array([_amounts(signal, [signal.observed])[0] for signal in signals])
     if np.isfinite(observed).any():
-        axes.plot(masses, observed, **POINTS | {"linestyle": "-" if joined else "none"}, label="Observed")
+        axes.plot(masses, observed, f"o{line}", color="black", markersize=3.5, label="Observed")
     _draw_expected(axes, x, expected)
     plain = np.array([_amounts(signal, _inclusive(signal)) for signal in signals]).T
     axes.plot(*stretched(plain[0]), "--", color=BLUE, linewidth=1.2, label="No cut, expected")
     if np.isfinite(plain[1]).any():
-        style = {"color": BLUE, "marker": "s", "markersize": 3.5, "linestyle": "-" if joined else "none"}
-        axes.plot(masses, plain[1], **style, label="No cut, observed")
+        axes.plot(masses, plain[1], f"s{line}", color=BLUE, markersize=3.5, label="No cut, observed")
 
     _log_scale(axes, axes.yaxis)
     axes.set_ylabel(f"95% CL limit on {'σ×B [fb]' if signals[0].fb_per_event else 'signal events'}")
     if not joined:
         low, high = axes.get_ylim()
         axes.set_ylim(low * (low / high) ** 0.6, high)
-        names = {"rotation": 90, "ha": "center", "fontsize": 7.5, "transform": axes.get_xaxis_transform()}
+        at_foot = axes.get_xaxis_transform()
         for mass, signal in zip(masses, signals, strict=True):
-            axes.text(mass, 0.03, literal(signal.name), **names)
+            axes.text(
+                mass, 0.03, literal(signal.name), rotation=90, ha="center", fontsize=7.5, transform=at_foot
+            )
     legend_above(axes)
     return figure
 
@@ -72,7 +74,7 @@ def thresholds(signals: Sequence[SignalLimits]) -> Figure:
     """For each signal, the strengths that reach 3σ and 5σ, with and without the classifier."""
     label = "σ×B [fb]" if signals[0].fb_per_event else _EVENTS
     figure, (axes,) = panels(label, "", (max(3.2, 0.4 * len(signals)),))
-    rows = -np.arange(len(signals))
+    rows = range(0, -len(signals), -1)
     for kind, name, shade in (("search", "This search", RED), ("inclusive", "No cut", BLUE)):
         amounts = [
             _amounts(signal, [getattr(item, kind) for item in signal.thresholds]) for signal in signals
@@ -96,7 +98,7 @@ def cls_band(signal: SignalLimits) -> Figure:
     points = signal.curve or signal.strengths
     x = np.array([point.events for point in points]) * (signal.fb_per_event or 1)
     if signal.observed:
-        axes.plot(x, [point.cls_observed for point in points], color="black", label="Observed")
+        axes.plot(x, np.array([point.cls_observed for point in points]), color="black", label="Observed")
     _draw_expected(axes, x, np.array([point.cls_expected for point in points]).T)
     axes.axhline(ALPHA, color=RED, linewidth=1)
     axes.margins(x=0)
@@ -133,7 +135,7 @@ def significance(signal: SignalLimits) -> Figure:
     axes.plot(*trials.T, "k.", markersize=4, label="Trials")
     found = [(item.search.events, item.z, item.search.error) for item in signal.thresholds]
     events, levels, errors = np.array(found, float).T
-    axes.errorbar(events, levels, xerr=errors, **POINTS | {"color": RED}, label="Thresholds")
+    axes.errorbar(events, levels, xerr=errors, fmt="o", color=RED, markersize=3.5, label="Thresholds")
     for level in levels:
         axes.axhline(level, color=GREY, linestyle=":", linewidth=1)
     axes.set(ylabel="Local significance", ylim=(-3, 12))

@@ -142,7 +142,7 @@ def _data_and_signals(
         events = _unweighted(events, config.seed)
     if config.inject:
         events = inject(events, pooled, config.inject, config.seed)[0]
-        injected = event_draws(events[events.labels == 1], 0)
+        injected = event_draws(events[np.asarray(events.labels == 1)], 0)
         signals = {name: item[~np.isin(event_draws(item, 0), injected)] for name, item in signals.items()}
     events = (hide(events, config.hidden) if config.blind else events).without_labels().without_kept()
     return events, {name: _drawable(name, sample) for name, sample in signals.items()}
