@@ -122,7 +122,12 @@ def plural(number: int, noun: str) -> str:
 
 def region(low: float, high: float) -> str:
     """A range without its unit. A dash beside a minus sign could not be read."""
-    # Four digits of the width tell the edges of any two windows apart.
-    digits = max(3 - floor(log10(high - low)), 0) if high > low else 6
-    first, last = (f"{round(edge, digits):z.12g}".replace("-", "−") for edge in (low, high))
+    first, last = (_edge(value, high - low) for value in (low, high))
     return f"{first}–{last}" if low >= 0 else f"{first} to {last}"
+
+
+def _edge(value: float, width: float) -> str:
+    """As it was typed, if it can have been; else to four digits, and to three of the range's width."""
+    if float(f"{value:.6g}") != value:
+        value = round(value, max(3 - floor(log10(abs(value))), 2 - floor(log10(width or 1)), 0))
+    return f"{value:z.12g}".replace("-", "−")

@@ -14,20 +14,27 @@ _NOTABLY_TIED = 0.01
 
 
 def describe_preparation(result: ScanResult) -> list[str]:
-    """A sentence that names every feature under what was done to it, if the scan prepared any."""
-    groups: dict[str, list[str]] = defaultdict(list)
+    """A paragraph that names every feature under what was done to it, if the scan prepared any."""
+    groups: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for name, treatments in _by_feature(result).items():
         steps = {
-            "ties broken at random": any(item.tied >= _NOTABLY_TIED for item in treatments),
-            "ranked among events of like mass": any(item.follows_mass for item in treatments),
-            "blurred with noise": any(item.blur for item in treatments),
+            "had ties broken at random": any(item.tied >= _NOTABLY_TIED for item in treatments),
+            "was ranked among events of like mass": any(item.follows_mass for item in treatments),
+            "was blurred with noise": any(item.blur for item in treatments),
         }
-        done = [step for step, taken in steps.items() if taken]
-        groups[listed(done) if done else "nothing more"].append(name)
-    parts = [
-        f"{listed(names)}: {done}" for done, names in sorted(groups.items(), key=lambda item: len(item[1]))
+        groups[tuple(step for step, taken in steps.items() if taken)].append(name)
+    if not groups:
+        return []
+    plain = groups.pop((), None)
+    sentences = [
+        "Each feature was replaced by its rank.",
+        *(
+            f"{'Each of ' * (len(names) > 1)}{listed(names)} also {listed(done)}."
+            for done, names in groups.items()
+        ),
+        *([f"Nothing more was done to {listed(plain)}."] if plain else []),
     ]
-    return [f"Each feature was replaced by its rank. {'; '.join(parts)}."] if parts else []
+    return [" ".join(sentences)]
 
 
 def preparation_table(result: ScanResult) -> Table:

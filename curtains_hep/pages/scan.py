@@ -25,7 +25,7 @@ from curtains_hep.pages.gallery import Gallery
 from curtains_hep.pages.labels import Labels
 from curtains_hep.pages.preparation import preparation_table
 from curtains_hep.pages.scan_data import tables
-from curtains_hep.pages.verdict import POISSON_NOTE, mass_of, selection_of
+from curtains_hep.pages.verdict import EVIDENCE, POISSON_NOTE, mass_of, selection_of
 from curtains_hep.pages.window_plots import WindowPlots
 from curtains_hep.pages.windows import (
     MOST_ROWS,
@@ -65,6 +65,7 @@ def sections(result: ScanResult, folder: RunFolder, gallery: Gallery) -> Iterato
     yield page.spectra()
     for excess in (*result.excesses, *result.rejected):
         yield page.excess(excess)
+    yield from page.unfitted_excess()
     yield from page.windows()
     yield from page.validation()
     if (preparation := preparation_table(result)).rows:
@@ -119,7 +120,7 @@ class _Page:
         claimed = excess in self.result.excesses
         number = (self.result.excesses if claimed else self.result.rejected).index(excess) + 1
         if excess.spectrum and number <= _MOST_PEAKS[self.labels.style.plots]:
-            verdict = f"{excess.z:.1f}σ global" if claimed else "Fails a check"
+            verdict = f"{excess.z:.1f}σ global" if claimed else "fails a check"
             selection, hidden = f"{selection_of(excess.efficiency)}, {verdict}", hidden_masses(self.result)
             yield self.gallery.add(
                 f"{'excess' if claimed else 'rejected'}-{number}",
@@ -169,6 +170,13 @@ class _Page:
         drawn = excess.efficiency is not None and (self.detailed or excess is self.result.excesses[0])
         figures = list(self.plots_of(window).selected_features(excess.features)) if drawn else []
         return Section(f"The excess at {mass_of(excess, self.labels)}", "", figures, checks)
+
+    def unfitted_excess(self) -> Iterator[Section]:
+        """The selected events of the leading window, where no excess's own section shows them."""
+        claimed = (self.result.global_.z or 0) >= EVIDENCE and not self.result.rejected
+        if self.leading and not self.result.excesses and (claimed or self.detailed):
+            figures = list(self.leading.selected_features(()))
+            yield Section(f"The selected events at {self.leading.where}", plots=figures)
 
     def windows(self) -> Iterator[Section]:
         yield Section("Windows", tables=[window_table(self.result, 2 * MOST_ROWS)])
@@ -243,12 +251,8 @@ class _Page:
             draw = partial(plots.spectrum.halves_spectrum, windows, anchor, xlabel)
             figures.append(self.gallery.add("spectrum-paper", draw, caption))
             yield Section("The spectrum after each cut", "A cross marks a cut that gives no z.", figures)
-        if leading := self.leading:
-            described = any(
-                excess.low == leading.window.low and excess.efficiency for excess in self.result.excesses
-            )
-            figures = [*leading.background(), *([] if described else leading.selected_features(()))]
-            yield Section(f"The leading window, {leading.where}", plots=figures)
+        if self.leading:
+            yield Section(f"The background at {self.leading.where}", plots=list(self.leading.background()))
 
     def further_windows(self) -> Iterator[Section]:
         for window in self._most_telling():

@@ -55,7 +55,7 @@ def summarise(result: ScanResult) -> Summary:
     findings = [_describe(excess, labels) for excess in result.excesses]
     if not result.excesses:
         findings += _largest(result, labels)
-    findings += _coverage(result, labels) + _validation(result)
+    findings += _coverage(result, labels) + _validation(result, labels)
     warnings = [
         *([_FIRST_RELEASE] if is_first_release(result) else []),
         *injection(result),
@@ -173,14 +173,17 @@ def _joined(windows: Sequence[WindowResult]) -> list[tuple[float, float]]:
     return ranges
 
 
-def _validation(result: ScanResult) -> list[str]:
+def _validation(result: ScanResult, labels: Labels) -> list[str]:
     if not result.validation:
         return []
     verdicts = Counter(map(validation_state, result.validation))
+    failing = _joined([window for window in result.validation if validation_state(window) == "fails"])
+    named = [region(*edges) for edges in failing] if len(failing) <= _MOST_LISTED else []
+    where = f" (at {labels.with_unit(listed(named))})" if named else ""
     untested = f", and {verdicts['not tested']} could not be tested" if verdicts["not tested"] else ""
     return [
         f"Validation region: {verdicts['passes']} of {plural(len(result.validation), 'window')} passed, "
-        f"{verdicts['fails']} failed{untested}."
+        f"{verdicts['fails']} failed{where}{untested}."
     ]
 
 

@@ -54,7 +54,7 @@ def selected_spectrum(spectrum: Spectrum, selection: str, labels: Labels, hidden
     if peak.any():
         bottom.plot(middles, peak / spread, color=RED)
     low, high = bottom.get_ylim()
-    bottom.set(ylim=(min(low, -3.5), max(high, 3.5)), ylabel="Resid. [σ]")
+    bottom.set(ylim=(min(low, -3.5), max(1.15 * high, 3.5)), ylabel="Resid. [σ]")
     for axes in (top, bottom):
         _mark_blinded(axes, hidden)
     return figure
@@ -130,16 +130,17 @@ def local_p(
                 ha="center",
                 va="top",
                 size=8,
+                rotation=90,
             )
     for name, z in levels.items():
         axes.axhline(ndtr(-z), color=RED, linewidth=0.7, linestyle=":")
         place_y = axes.get_yaxis_transform()
         axes.text(0.98, ndtr(-z), name, transform=place_y, ha="right", va="bottom", color=RED, size=8)
     decades = -np.log10(ndtr(-floor))
-    axes.set(yscale="log", ylim=(10 ** (-1.28 * decades), 10 ** (0.03 * decades)), ylabel="Local p")
-    axes.yaxis.set_major_locator(
-        FixedLocator(list(10.0 ** -np.arange(0, 1.28 * decades, np.ceil(decades / 4))))
-    )
+    # Under the lowest point is room for its number, if it has one, and for the legend.
+    depth = decades * (1.4 if highest > floor else 1.2)
+    axes.set(yscale="log", ylim=(10**-depth, 10 ** (0.03 * decades)), ylabel="Local p")
+    axes.yaxis.set_major_locator(FixedLocator(list(10.0 ** -np.arange(0, depth, np.ceil(decades / 4)))))
     axes.yaxis.set_minor_locator(NullLocator())
     along_scan([axes], windows)
     axes.legend(loc="lower center", ncols=3, columnspacing=1, handletextpad=0.4)
