@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from curtains_hep.config import Config
+from curtains_hep.config.schema import blinded_ranges
 from curtains_hep.pages.content import listed, plural
 from curtains_hep.pages.labels import Labels
 from curtains_hep.results.base import StudyResult
@@ -14,7 +14,7 @@ __all__ = ["blinding", "hidden_masses", "injection", "study_caveats"]
 
 def hidden_masses(result: ScanResult | StudyResult) -> Bands:
     """The masses that were blinded when the result was made."""
-    return Config.model_validate({"blind": result.config.get("blind")}).hidden
+    return Bands(item.band for item in blinded_ranges(result.config.get("blind")))
 
 
 def injection(result: ScanResult | StudyResult) -> list[str]:

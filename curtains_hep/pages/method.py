@@ -15,7 +15,7 @@ _NOT_F4F = "By default, curtains-f4f is a polynomial flow, and not the published
 
 def method_paragraphs(manifest: Manifest) -> list[str]:
     """The method, and then what to cite. Both come from what the run stored, so no plugin is imported."""
-    config, release = manifest.config, manifest.versions["curtains-hep"]
+    config, release = manifest.config, manifest.release
     sentences = [
         f"These results were made with curtains-hep {release}, preset {config.preset}, seed {config.seed}.",
         f"It searches in {config.input.mass}, with the features {listed(config.features)}.",
@@ -26,7 +26,7 @@ def method_paragraphs(manifest: Manifest) -> list[str]:
     ]
     references = [
         _CURTAINS,
-        *(item for model in getattr(manifest, "models", {}).values() for item in model.references),
+        *(item for model in manifest.models.values() for item in model.references),
     ]
     # A model may cite the same paper by its title.
     references = references[1:] if any(_CURTAINS in item for item in references[1:]) else references
@@ -55,10 +55,9 @@ def inputs_section(manifest: Manifest) -> Section:
 
 
 def _models(manifest: Manifest) -> list[str]:
-    if getattr(manifest, "models", {}):
+    if manifest.models:
         return [
-            f"The {model.kind} is {name}. {model.method}".strip()
-            for name, model in getattr(manifest, "models", {}).items()
+            f"The {model.kind} is {name}. {model.method}".strip() for name, model in manifest.models.items()
         ]
     # Release 0.1.0 stored only the names.
     names = list(manifest.options) or [manifest.config.generator, manifest.config.classifier]
@@ -66,7 +65,7 @@ def _models(manifest: Manifest) -> list[str]:
 
 
 def _test(manifest: Manifest) -> str:
-    if getattr(manifest, "outdated", False):
+    if manifest.outdated:
         return "The events that pass each cut on the score are counted against a fit to the side-bands."
     return (
         "The features are first replaced by their ranks, and treated so that they do not reveal the mass. "
