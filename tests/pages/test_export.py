@@ -1,5 +1,6 @@
 import csv
 import json
+import warnings
 
 import numpy as np
 import pytest
@@ -48,9 +49,10 @@ AWKWARD = DataTable(
 
 def assert_accepted(folder):
     validator = FullSubmissionValidator(autoload_remote_schemas=False)
-    assert validator.validate(directory=str(folder)), [
-        item.message for items in validator.get_messages().values() for item in items
-    ]
+    # The validator leaves its files open.
+    with warnings.catch_warnings(action="ignore", category=ResourceWarning):
+        accepted = validator.validate(directory=str(folder))
+    assert accepted, [item.message for items in validator.get_messages().values() for item in items]
 
 
 def test_csv_keeps_numbers_exact_and_lets_no_text_run_as_a_formula():

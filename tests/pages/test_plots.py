@@ -105,7 +105,7 @@ def test_figures_carry_the_experiments_style_and_the_users_labels(folder_of, exp
     style = {"experiment": experiment, "label": "Preliminary", "luminosity": 138, "sqrt_s": 13.6}
     style |= {"labels": {"mjj": r"$m_{\mu\mu}$"}, "units": {"mjj": "MeV"}}
     figure = load(folder_of(CONFIG, [window(CONFIG, REGIONS[0])]).path, style=style).plots["inclusive"]
-    name, *words = [area.get_text() for area in figure.findobj(TextArea)][-3:]
+    name, *words = [area.get_text() for area in figure.findobj(TextArea)][:3]
     assert name.lower() == experiment.lower()
     assert words == ["Preliminary", "138 fb$^{-1}$, √s = 13.6 TeV"]
     assert figure.axes[0].get_xlabel() == r"$m_{\mu\mu}$ [MeV]"
