@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from math import floor, inf, log10
+from math import floor, isfinite, log10
 from typing import Literal
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "plural",
     "position",
     "region",
+    "with_error",
 ]
 
 Tone = Literal["plain", "notable", "warning"]
@@ -97,11 +98,21 @@ def measured(value: float, error: float) -> str:
     return f"{fixed(value, digits)} ± {fixed(error, digits)}"
 
 
-def position(value: float, error: float) -> tuple[str, str]:
-    """A value and its error, to the error's second digit. Commas would be misread in a list of masses."""
-    scale = error if 0 < error < inf else abs(value) / 100 or 1
-    digits = max(1 - floor(log10(scale)), 0)
-    return f"{value:z.{digits}f}".replace("-", "−"), f"{error:.{digits}f}"
+def position(value: float, error: float | None) -> str:
+    """A value to its error's second digit, or else to three digits. It has no commas, which part a list."""
+    return f"{value:z.{_decimals(value, error)}f}".replace("-", "−")
+
+
+def with_error(value: float, error: float | None) -> str:
+    """A :func:`position` with its error, or said to be rough if it has none."""
+    if error is None:
+        return f"about {position(value, None)}"
+    return f"{position(value, error)} ± {error:.{_decimals(value, error)}f}"
+
+
+def _decimals(value: float, error: float | None) -> int:
+    scale = error if error and isfinite(error) else abs(value) / 10 or 1
+    return max(1 - floor(log10(abs(scale))), 0)
 
 
 def listed(items: Iterable[str]) -> str:

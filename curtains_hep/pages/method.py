@@ -10,6 +10,16 @@ __all__ = ["inputs_section", "method_paragraphs"]
 _CURTAINS = "arXiv:2203.09470"
 _MOST_FILES = 20
 _ROLES = {"events": "Data", "signal": "Signal", "background": "Extra background", "samples": "Extra samples"}
+_STUDIES = {
+    "scan": [
+        "A bump hunt without any cut runs beside the search, and the global significance counts both in every window.",
+        "Each excess is cross-examined, and its peak is then fitted with zfit (arXiv:1910.13429).",
+    ],
+    "limits": [
+        "Limits are set with the CLs method (J. Phys. G 28 (2002) 2693), from trials in which signal is injected and "
+        "both models are retrained.",
+    ],
+}
 _NOT_F4F = "By default, curtains-f4f is a polynomial flow, and not the published Flows for Flows."
 
 
@@ -22,7 +32,7 @@ def method_paragraphs(manifest: Manifest) -> list[str]:
         "In each window, a generator makes a template of the background, and a classifier is trained to tell "
         f"the data from it. With {config.folds} folds, no event is scored by a model that trained on it.",
         *_models(manifest),
-        _test(manifest),
+        *_tests(manifest),
     ]
     references = [
         _CURTAINS,
@@ -64,12 +74,13 @@ def _models(manifest: Manifest) -> list[str]:
     return [f"The models are {listed(names)}.", *([_NOT_F4F] if "curtains-f4f" in names else [])]
 
 
-def _test(manifest: Manifest) -> str:
+def _tests(manifest: Manifest) -> list[str]:
     if manifest.outdated:
-        return "The events that pass each cut on the score are counted against a fit to the side-bands."
-    return (
-        "The features are first replaced by their ranks, and treated so that they do not reveal the mass. "
-        "The events are weighted by their scores and tested against a smooth fit outside the window. "
-        "A bump hunt without any cut runs beside the search, and a global significance counts both in every "
-        "window."
-    )
+        return ["The events that pass each cut on the score are counted against a fit to the side-bands."]
+    shared = [
+        "The classifier sees the features' ranks, treated so that they do not reveal the mass.",
+        "Events are weighted by their scores, and tested for a peak over a background that is smooth in the mass.",
+        "Up to 3σ the significance comes from the folds, and beyond that only from tests whose p-value is bounded "
+        "by a proof.",
+    ]
+    return shared + _STUDIES.get(manifest.kind, [])

@@ -10,7 +10,7 @@ from curtains_hep.results.scan import FeatureTreatment, ScanResult
 __all__ = ["describe_preparation", "preparation_table"]
 
 # Stored to seven digits, the values of any large sample hold a few chance ties, which are no news.
-_NOTABLY_TIED = 0.01
+_NOTABLY_TIED = 0.005
 
 
 def describe_preparation(result: ScanResult) -> list[str]:

@@ -30,6 +30,7 @@ from curtains_hep.pages.window_plots import WindowPlots
 from curtains_hep.pages.windows import (
     MOST_ROWS,
     efficiencies,
+    failed_checks,
     is_first_release,
     leading_window,
     local_z,
@@ -49,7 +50,7 @@ if TYPE_CHECKING:
 __all__ = ["performance_plots", "sections", "tables"]
 
 # These bound the page's size and drawing time for any scan: by default, and with every plot asked for.
-_MOST_PEAKS = {"main": 6, "all": 30}
+_MOST_PEAKS = {"main": 6, "rejected": 2, "all": 30}
 _MOST_WINDOWS = {"main": 1, "all": 7}
 _MOST_CURVES = 3
 # By where the generator learns.
@@ -109,25 +110,38 @@ class _Page:
     def plots_of(self, window: WindowResult) -> WindowPlots:
         return WindowPlots(window, self.folder, self.gallery)
 
+    def window_of(self, excess: Resonance) -> WindowResult:
+        return next(window for window in self.result.windows if window.low == excess.low)
+
     def spectra(self) -> Section:
         figures = [plot for excess in self.result.excesses for plot in self.peak(excess)]
         if self.leading and not figures:
-            figures += self.leading.selected_spectrum(self.result.global_.efficiency)
+            figures += self.leading.selected_spectrum("selected", self.result.global_.efficiency)
         figures.append(self.gallery.add("inclusive", self.inclusive, "Every event, before any cut."))
         return Section("The spectrum", plots=[*figures, *self.local_p()])
 
     def peak(self, excess: Resonance) -> Iterator[Plot]:
         claimed = excess in self.result.excesses
         number = (self.result.excesses if claimed else self.result.rejected).index(excess) + 1
-        if excess.spectrum and number <= _MOST_PEAKS[self.labels.style.plots]:
-            verdict = f"{excess.z:.1f}σ global" if claimed else "fails a check"
-            selection, hidden = f"{selection_of(excess.efficiency)}, {verdict}", hidden_masses(self.result)
+        if number > _MOST_PEAKS[self.labels.style.plots if claimed or self.detailed else "rejected"]:
+            return
+        name = f"{'excess' if claimed else 'rejected'}-{number}"
+        if excess.spectrum:
+            selection = f"{selection_of(excess.efficiency)}, {excess.z:.1f}σ global"
             yield self.gallery.add(
-                f"{'excess' if claimed else 'rejected'}-{number}",
-                partial(plots.mass.selected_spectrum, excess.spectrum, selection, self.labels, hidden),
+                name,
+                partial(
+                    plots.mass.selected_spectrum,
+                    excess.spectrum,
+                    selection,
+                    self.labels,
+                    hidden_masses(self.result),
+                ),
                 f"The excess at {mass_of(excess, self.labels)} and its fit. The lower panel is data minus "
                 "background, in units of the background's statistical error.",
             )
+        elif excess.efficiency:
+            yield from self.plots_of(self.window_of(excess)).selected_spectrum(name, excess.efficiency)
 
     def inclusive(self) -> Figure:
         peaks = [excess.mass for excess in self.result.excesses]
@@ -166,9 +180,10 @@ class _Page:
             title = f"The rejected excess in {self.labels.range(excess.low, excess.high)}"
             text = "It would count as an excess, but it fails a check and so claims nothing."
             return Section(title, text, list(self.peak(excess)), checks)
-        window = next(window for window in self.result.windows if window.low == excess.low)
         drawn = excess.efficiency is not None and (self.detailed or excess is self.result.excesses[0])
-        figures = list(self.plots_of(window).selected_features(excess.features)) if drawn else []
+        figures = (
+            list(self.plots_of(self.window_of(excess)).selected_features(excess.features)) if drawn else []
+        )
         return Section(f"The excess at {mass_of(excess, self.labels)}", "", figures, checks)
 
     def unfitted_excess(self) -> Iterator[Section]:
@@ -182,10 +197,12 @@ class _Page:
         yield Section("Windows", tables=[window_table(self.result, 2 * MOST_ROWS)])
         if len(self.result.windows) > 2 * MOST_ROWS:
             yield Section("Every window", tables=[window_table(self.result)], folded=True)
-        if silent := [window for window in self.result.windows if not window.valid]:
-            rows = [
-                Row([region(item.low, item.high), state(item), " ".join(item.problems)]) for item in silent
-            ]
+        rows = [
+            Row([region(window.low, window.high), "rejected" if window.valid else state(window), reason])
+            for window in self.result.windows
+            if (reason := " ".join([*window.problems, failed_checks(window)]).strip())
+        ]
+        if rows:
             table = Table([self.labels.header("Window"), "State", "Reason"], rows, labels=3)
             yield Section("Why some windows claim nothing", tables=[table], folded=True)
 

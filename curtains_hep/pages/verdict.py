@@ -17,11 +17,13 @@ from curtains_hep.pages.content import (
     plural,
     position,
     region,
+    with_error,
 )
 from curtains_hep.pages.labels import Labels
 from curtains_hep.pages.preparation import describe_preparation
 from curtains_hep.pages.windows import (
     MOST_ROWS,
+    failed_checks,
     is_first_release,
     leading_window,
     runs_of,
@@ -61,6 +63,7 @@ def summarise(result: ScanResult) -> Summary:
         *injection(result),
         *blinding(result),
         *_truth(result),
+        *_unvalidated(result, labels),
         *(_rejection(excess, labels) for excess in result.rejected),
         *_silent(result, labels),
     ]
@@ -70,7 +73,7 @@ def summarise(result: ScanResult) -> Summary:
 
 def mass_of(excess: Resonance, labels: Labels) -> str:
     """An excess's fitted mass, with its unit."""
-    return labels.with_unit(position(excess.mass, excess.mass_error)[0])
+    return labels.with_unit(position(excess.mass, excess.mass_error))
 
 
 def selection_of(efficiency: float | None) -> str:
@@ -84,24 +87,24 @@ def _headline(result: ScanResult, labels: Labels) -> tuple[str, Tone]:
         return f"An excess at {mass_of(excesses[0], labels)}: {excesses[0].z:.1f}σ global", "notable"
     if excesses:
         masses = [
-            position(item.mass, item.mass_error)[0] for item in sorted(excesses, key=lambda item: item.mass)
+            position(item.mass, item.mass_error) for item in sorted(excesses, key=lambda item: item.mass)
         ]
         where = f", at {labels.with_unit(listed(masses))}" if len(masses) <= _MOST_LISTED else ""
         return f"{len(excesses)} excesses{where}: up to {excesses[0].z:.1f}σ global", "notable"
     if result.rejected:
         return "No significant excess that passes the checks", "warning"
-    if leading is None or overall.z is None:
+    valid = sum(window.valid for window in result.windows)
+    if leading is None or overall.z is None or not valid:
         return "No result: this scan claims nothing", "warning"
     if overall.z >= EVIDENCE:
         return f"An excess at {labels.range(leading.low, leading.high)}: {overall.z:.1f}σ global", "notable"
-    valid = sum(window.valid for window in result.windows)
     scope = f" in {valid} of {len(result.windows)} windows" if valid < len(result.windows) else ""
     return f"No significant excess{scope}", "plain"
 
 
 def _describe(excess: Resonance, labels: Labels) -> str:
     mass, width = (
-        labels.with_unit(" ± ".join(position(*pair)))
+        labels.with_unit(with_error(*pair))
         for pair in ((excess.mass, excess.mass_error), (excess.width, excess.width_error))
     )
     cut = (
@@ -112,18 +115,18 @@ def _describe(excess: Resonance, labels: Labels) -> str:
     sentences = [
         f"At {mass}: {excess.z:.1f}σ global, and {excess.local_z:.1f}σ local in the window "
         f"{labels.range(excess.low, excess.high)}.",
-        f"The peak is {width} wide and holds {measured(excess.events, excess.events_error)} events {cut}.",
+        f"The peak is {width} wide and holds {with_error(excess.events, excess.events_error)} events {cut}.",
         f"It is carried by {listed(excess.features)}." if excess.features else "",
-        f"Its events: {excess.description.rstrip('.')}." if excess.description else "",
+        f"Its events: {excess.description.rstrip('.')}." if excess.description and excess.efficiency else "",
+        "" if excess.mass_error else "Its peak could not be fitted, so these are first estimates.",
     ]
     return " ".join(filter(None, sentences))
 
 
 def _rejection(excess: Resonance, labels: Labels) -> str:
-    reasons = " ".join(f"{check.question} {check.answer}" for check in excess.checks if not check.passed)
     return (
         f"The excess in {labels.range(excess.low, excess.high)} ({excess.local_z:.1f}σ local) claims "
-        f"nothing, because it fails a check. {reasons}"
+        f"nothing, because it fails a check. {failed_checks(excess)}"
     )
 
 
@@ -134,6 +137,8 @@ def _largest(result: ScanResult, labels: Labels) -> list[str]:
     where = labels.range(leading.low, leading.high)
     if is_first_release(result):
         where += f" after the cut at {selection_of(overall.efficiency)}"
+    elif overall.local_z == leading.inclusive_z:
+        where += " without any cut"
     p = f"p = {overall.p:.2g}" if overall.p and overall.p > 1e-300 else "p < 1e-300"
     others = " outside the rejected excesses" if result.rejected and overall.z < EVIDENCE else ""
     largest = (
@@ -187,10 +192,20 @@ def _validation(result: ScanResult, labels: Labels) -> list[str]:
     ]
 
 
+def _unvalidated(result: ScanResult, labels: Labels) -> list[str]:
+    failing = {window.low for window in result.validation if validation_state(window) == "fails"}
+    return [
+        f"The excess at {mass_of(excess, labels)} lies in a window that fails in the validation region. "
+        "Do not quote it until you know why."
+        for excess in result.excesses
+        if excess.low in failing
+    ]
+
+
 def _truth(result: ScanResult) -> list[str]:
     # The first release stored no needs, and had one such classifier.
     named = is_first_release(result) and result.config.get("classifier") == "supervised"
-    if named or "truth" in getattr(result, "classifier_needs", ()):
+    if named or "truth" in result.classifier_needs:
         return ["The classifier was trained on truth labels, so this is an upper bound and no search."]
     return []
 
@@ -205,8 +220,8 @@ def _silent(result: ScanResult, labels: Labels) -> list[str]:
         where, several = labels.range(run[0].low, run[-1].high), len(run) > 1
         verb = "failed" if state == "failed" else f"{'are' if several else 'is'} {state}"
         subject = f"{len(run)} windows at {where}" if several else where
-        reasons = " ".join(run[0].problems)
-        reasons = f"The first: {reasons}" if len({window.problems for window in run}) > 1 else reasons
+        reasons = "" if state == "blinded" and several else " ".join(run[0].problems)
+        reasons = f"The first: {reasons}" if several and reasons else reasons
         sentences.append(f"{subject} {verb} and claim{'' if several else 's'} nothing. {reasons}".strip())
     if others := sum(len(run) for _, run in runs[_MOST_LISTED:]):
         sentences.append(f"Nothing is claimed in {plural(others, 'more window')}; the page says why.")

@@ -47,12 +47,12 @@ class WindowPlots:
         """The signal region in words."""
         return self.gallery.labels.range(self.window.low, self.window.high)
 
-    def selected_spectrum(self, efficiency: float | None) -> Iterator[Plot]:
+    def selected_spectrum(self, name: str, efficiency: float | None) -> Iterator[Plot]:
         """The spectrum after a cut, by default the most significant one, where no peak was fitted."""
         fractions, cuts = self.display.pass_fractions, [cut.efficiency for cut in self.window.cuts]
-        if not (fractions and self.window.best):
+        efficiency = efficiency or (self.window.best.efficiency if self.window.best else None)
+        if not fractions or efficiency not in cuts:
             return
-        efficiency = efficiency or self.window.best.efficiency
         observed, fitted = (
             (fractions.total * shares[cuts.index(efficiency)]).tolist()
             for shares in (fractions.observed, fractions.fitted)
@@ -66,9 +66,9 @@ class WindowPlots:
         )
         selection, hidden = f"{selection_of(efficiency)} in {self.where}", self.folder.config.hidden
         yield self.gallery.add(
-            "selected",
+            name,
             partial(plots.mass.selected_spectrum, spectrum, selection, self.gallery.labels, hidden),
-            "The events that the leading window's classifier selects, with the background that is fitted "
+            "The events that the window's classifier selects, with the background that is fitted "
             "outside the window. Weighted events are shown as their effective number.",
         )
 

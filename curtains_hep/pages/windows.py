@@ -9,11 +9,12 @@ from math import ceil
 
 from curtains_hep.pages.content import MISSING, Row, Table, Tone, count, fixed, percent, region
 from curtains_hep.pages.labels import Labels
-from curtains_hep.results.scan import ScanResult, WindowResult
+from curtains_hep.results.scan import Resonance, ScanResult, WindowResult
 
 __all__ = [
     "MOST_ROWS",
     "efficiencies",
+    "failed_checks",
     "is_first_release",
     "leading_window",
     "local_z",
@@ -59,6 +60,11 @@ def validation_state(window: WindowResult) -> str:
     return {"valid": "passes", "not valid": "fails"}.get(state(window), "not tested")
 
 
+def failed_checks(record: WindowResult | Resonance) -> str:
+    """Each question that an excess failed, with its answer."""
+    return " ".join(f"{check.question} {check.answer}" for check in record.checks if not check.passed)
+
+
 def runs_of(windows: Iterable[WindowResult]) -> list[tuple[str, list[WindowResult]]]:
     """Neighbouring windows that are in one state, with that state."""
     return [(name, list(run)) for name, run in groupby(windows, state)]
@@ -77,7 +83,9 @@ def window_table(result: ScanResult, most: int | None = None) -> Table:
     for group in groups:
         judged = [validation[window.low] for window in group if window.low in validation]
         cells = _description(group, size) + ([_validation(judged)] if validation else [])
-        values = [fixed(value) for value in _significances(group, cuts)]
+        # A test whose excess fails a check reports exactly 0.
+        refuted = any(failed_checks(window) for window in group)
+        values = ["rejected" if refuted and z == 0 else fixed(z) for z in _significances(group, cuts)]
         if not any(window.valid for window in group) and set(values) <= {MISSING}:
             states = Counter(map(state, group))
             rows.append(Row(cells, "warning", f"{', '.join(states)}: claims nothing"))

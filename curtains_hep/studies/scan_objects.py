@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -55,10 +56,8 @@ class ScanObjects:
     def excess_events(self) -> pd.DataFrame:
         """For each excess, the events in its window that pass its cut, the highest score first."""
         parts = []
-        for number, (sr, efficiency) in enumerate(self._selections(), 1):
-            events, scores = self._scored(sr)
-            order = np.argsort(-scores, kind="stable")
-            rows = order if efficiency is None else order[scores[order] > 1 - efficiency]
+        for number, (events, scores) in enumerate(self._selections(), 1):
+            rows = np.argsort(-scores, kind="stable")
             parts.append(self._frame(events[rows], score=scores[rows], excess=np.full(len(rows), number)))
         empty = self._frame(self._events[:0], score=np.empty(0), excess=np.empty(0, int))
         return pd.concat(parts, ignore_index=True) if parts else empty
@@ -68,8 +67,13 @@ class ScanObjects:
         window = self._open_window(name)
         job, record = self.scan.job(window), self._record(window, "template")
         if band == "SR":
-            return self._frame(window_template(job, record, Context())[0], ids=False)
-        return self._frame(TrainedGenerator.from_record(job, record, Context()).sample(band), ids=False)
+            template = window_template(job, record, Context())[0]
+        else:
+            template = TrainedGenerator.from_record(job, record, Context()).sample(band)
+        # The first release's generators worked on the features as they were read.
+        return self._frame(
+            template if is_first_release(self.result) else job.smoothing.undo(template), ids=False
+        )
 
     def generator(self, name: WindowName) -> Generator:
         """A window's trained generator."""
@@ -103,12 +107,23 @@ class ScanObjects:
     def _events(self) -> Events:
         return self.scan.samples["events"]
 
-    def _selections(self) -> list[tuple[Band, float | None]]:
-        """The window and the cut of each excess. The first release named only the leading one."""
+    def _selections(self) -> Iterator[tuple[Events, Array]]:
+        """The events of each excess, and their scores."""
         overall, leading = self.result.global_, leading_window(self.result)
+        # The first release named only the leading window and its cut.
         if is_first_release(self.result) and leading and (overall.z or 0) >= EVIDENCE:
-            return [(Band(leading.low, leading.high), overall.efficiency)]
-        return [(Band(excess.low, excess.high), excess.efficiency) for excess in self.result.excesses]
+            events, scores = self._scored(Band(leading.low, leading.high))
+            passing = scores > 1 - (overall.efficiency or 1)
+            yield events[passing], scores[passing]
+        for excess in self.result.excesses:
+            sr = Band(excess.low, excess.high)
+            if excess.efficiency is None:
+                yield self._scored(sr)
+                continue
+            ids, tails = self.scan.excess_events(excess)
+            events = self._events[sr.contains(self._events.mass)]
+            order = np.argsort(events.ids)
+            yield events[order[np.searchsorted(events.ids, ids, sorter=order)]], 1 - np.asarray(tails)
 
     def _scored(self, sr: Band) -> tuple[Events, Array]:
         events = self._events[sr.contains(self._events.mass)]

@@ -6,6 +6,7 @@ from curtains_hep.pages.summary import summary_text
 from curtains_hep.pages.verdict import summarise
 from curtains_hep.results.base import Unblinding
 from curtains_hep.results.scan import ScanResult
+from curtains_hep.stats.significance import global_significance
 from tests.pages import synthetic
 from tests.pages.synthetic import resonance, treatment, unsearched, window
 
@@ -173,3 +174,23 @@ def test_counts_keep_their_digits_at_any_scale_of_weights(value, error, text):
 )
 def test_a_range_is_short_and_keeps_its_edges_apart(low, high, text):
     assert region(low, high) == text
+
+
+def test_an_excess_whose_fit_failed_is_listed_without_errors():
+    found = window(CONFIG, SECOND, z=7)
+    rough = resonance(found, mass_error=None, width_error=None, events_error=None, spectrum=None)
+    text = printed([found], excesses=[rough])
+    assert "At about 3307 GeV" in text
+    assert "could not be fitted" in text
+
+
+def test_an_excess_in_a_window_that_fails_validation_carries_a_warning():
+    found = window(CONFIG, SECOND, z=7)
+    text = printed([found], excesses=[resonance(found)], validation=[window(CONFIG, SECOND, valid=False)])
+    assert "at 3307 GeV lies in a window that fails in the validation region" in text
+
+
+def test_a_bump_hunt_alone_is_no_null_result_of_the_search():
+    thin = unsearched(FIRST, "skipped").model_copy(update={"inclusive_z": 1.0})
+    result = synthetic.scan(CONFIG, [thin]).model_copy(update={"global_": global_significance([thin])})
+    assert summarise(result).headline == "No result: this scan claims nothing"

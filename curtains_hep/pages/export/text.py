@@ -9,7 +9,7 @@ from math import isfinite
 
 from pylatexenc.latexencode import UnicodeToLatexEncoder
 
-from curtains_hep.pages.content import position, region
+from curtains_hep.pages.content import region, with_error
 from curtains_hep.pages.data import Bins, Column, DataTable, Value
 
 __all__ = ["to_csv", "to_latex"]
@@ -88,7 +88,7 @@ def _rounded(value: Value, error: float | None = None) -> str:
     if isinstance(value, str):
         return value
     if error and isfinite(value):
-        return " ± ".join(position(value, error))
+        return with_error(value, error)
     return (f"{value:z.0f}" if abs(value) >= 1000 else f"{value:z.3g}").replace("-", "−")
 
 

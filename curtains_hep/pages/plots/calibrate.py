@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
 from scipy import stats
 
 from curtains_hep.pages.canvas import BLUE, RED, panels
-from curtains_hep.pages.content import percent
-from curtains_hep.results.calibrate import CutCalibration
+from curtains_hep.results.calibrate import Pulls
 
 __all__ = ["global_p", "pulls"]
 
 
-def pulls(cut: CutCalibration) -> Figure:
-    """Both significances of one cut against a unit normal: their histograms, and their upper tails."""
-    figure, (top, bottom) = panels("z", f"No signal, ε = {percent(cut.efficiency)}", (1.8, 1.4))
+def pulls(title: str, named: Mapping[str, Pulls | None]) -> Figure:
+    """Two kinds of significance against a unit normal: their histograms, and their upper tails."""
+    figure, (top, bottom) = panels("z", title, (1.8, 1.4))
     edges, x = np.linspace(-5, 5, 21), np.linspace(-5, 5, 101)
-    drawn = ((cut.z, "z", BLUE), (cut.z_poisson, "z_poisson", RED))
+    drawn = zip(named.values(), named, (BLUE, RED), strict=True)
     samples = [(np.sort(found.values), label, shade) for found, label, shade in drawn if found]
     for values, label, shade in samples:
         density = np.histogram(np.clip(values, edges[0], edges[-1]), edges, density=True)[0]
