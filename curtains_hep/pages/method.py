@@ -12,12 +12,13 @@ _MOST_FILES = 20
 _ROLES = {"events": "Data", "signal": "Signal", "background": "Extra background", "samples": "Extra samples"}
 _STUDIES = {
     "scan": [
-        "A bump hunt without any cut runs beside the search, and the global significance counts both in every window.",
+        "A bump hunt without any cut runs beside the search, and the global significance counts both in "
+        "every window.",
         "Each excess is cross-examined, and its peak is then fitted with zfit (arXiv:1910.13429).",
     ],
     "limits": [
-        "Limits are set with the CLs method (J. Phys. G 28 (2002) 2693), from trials in which signal is injected and "
-        "both models are retrained.",
+        "Limits are set with the CLs method (J. Phys. G 28 (2002) 2693), from trials in which signal is "
+        "injected and both models are retrained.",
     ],
 }
 _NOT_F4F = "By default, curtains-f4f is a polynomial flow, and not the published Flows for Flows."
@@ -79,8 +80,9 @@ def _tests(manifest: Manifest) -> list[str]:
         return ["The events that pass each cut on the score are counted against a fit to the side-bands."]
     shared = [
         "The classifier sees the features' ranks, treated so that they do not reveal the mass.",
-        "Events are weighted by their scores, and tested for a peak over a background that is smooth in the mass.",
-        "Up to 3σ the significance comes from the folds, and beyond that only from tests whose p-value is bounded "
-        "by a proof.",
+        "Events are weighted by their scores, and tested for a peak over a background that is smooth "
+        "in the mass.",
+        "Up to 3σ the significance comes from the folds, and beyond that only from tests whose p-value "
+        "is bounded by a proof.",
     ]
     return shared + _STUDIES.get(manifest.kind, [])
