@@ -1,22 +1,30 @@
-"""`hybrid`: the kernel scan for a compact signal, and boosted trees for whatever it leaves."""
+"""`hybrid`: the kernel scan for a signal of simple shape, and boosted trees for whatever it leaves."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 from scipy.special import expit, logit
 
-from curtains_hep.events import Array, Arrays
-from curtains_hep.models.classifiers.bdt import BoostedTrees, Pairs, TrainingSet, TreeOptions
+from curtains_hep.events import FEWEST_EVENTS, Array, Arrays
+from curtains_hep.models.classifiers.bdt import BoostedTrees, Pairs, TreeOptions
 from curtains_hep.models.classifiers.kernel import KernelOptions, KernelScan
-from curtains_hep.models.contract import Classifier, Sample
+from curtains_hep.models.contract import Candidate, Classifier, Sample
 from curtains_hep.models.contract.state import nest, unnest
 
 __all__ = ["Hybrid", "HybridOptions"]
 
 _DOUBT = 1.5
 """Up to this significance on held-out events, the trees are taken to have learnt noise."""
+
+# Mostly the kernels leave nothing. So a scout with a quarter of the work goes first, and the trees are
+# trained only if it reaches this significance. It shows about two thirds of theirs.
+_SCOUT = {"pairs": 1, "trees": 8, "leaves": 24, "learning_rate": 0.4, "template_ratio": 1}
+_SCOUT_SIGNIFICANCE = 1.2
+# More events than this in either class would cost the trees gigabytes.
+_MOST_ROWS = 2_000_000
 
 
 class HybridOptions(KernelOptions, TreeOptions):
@@ -29,7 +37,6 @@ class Hybrid(Classifier):
 
     Options = HybridOptions
     needs = KernelScan.needs
-    on_gpu = False
 
     @cached_property
     def kernels(self) -> KernelScan:
@@ -39,14 +46,23 @@ class Hybrid(Classifier):
     def trees(self) -> BoostedTrees:
         return BoostedTrees(self.options, seed=self.seed, context=self.context)
 
+    def describe(self) -> str:
+        return f"{self.kernels.describe()[:-1]}, plus boosted trees where held-out events bear them out."
+
     def fit(self, data: Sample, template: Sample) -> None:
         self.kernels.fit(data, template)
-        events = self.trees.training_set(data, template)
-        known = self._kernel_ratio(events.features)
-        held_out = np.zeros(len(known))
-        for number, half in enumerate(self.trees.boost(events, known)):
-            held_out[~half] += self.trees.member_score(number, events.features[~half]) / self.options.pairs
-        self.trust = _trust(events, known, held_out)
+        data, template = (sample[:: -(-len(sample) // _MOST_ROWS)] for sample in (data, template))
+        scout = BoostedTrees(self.options.model_copy(update=_SCOUT), seed=self.seed, context=self.context)
+        self.trust = 0.0
+        if min(len(data), len(template)) < FEWEST_EVENTS:
+            return
+        if self._boost(scout, data, template)[0] > _SCOUT_SIGNIFICANCE:
+            significance, factor = self._boost(self.trees, data, template)
+            if significance > _DOUBT:
+                self.trust = min(1.0, factor) * (1 - (_DOUBT / significance) ** 2)
+
+    def candidates(self, data: Sample, template: Sample) -> Sequence[Candidate]:
+        return self.kernels.candidates(data, template)
 
     def score(self, features: Array) -> Array:
         """The logarithm of the ratio of data to template."""
@@ -65,12 +81,17 @@ class Hybrid(Classifier):
     def _kernel_ratio(self, features: Array) -> Array:
         return np.logaddexp(0, self.kernels.score(features).astype(np.float64))
 
+    def _boost(self, trees: BoostedTrees, data: Sample, template: Sample) -> tuple[float, float]:
+        """Train trees on what the kernels leave, and judge them by the events that they did not train on.
 
-def _trust(events: TrainingSet, known: Array, held_out: Array) -> float:
-    """The factor on the trees' scores that best explains held-out events, shrunk where it is doubtful."""
-    residuals = events.is_data - expit(logit(events.data_share) + known)
-    pulls = events.weights * residuals * (held_out - np.average(held_out, weights=events.weights))
-    slope, variance = pulls.sum(), pulls @ pulls
-    if slope <= _DOUBT * np.sqrt(variance):
-        return 0.0
-    return float(min(1.0, slope / variance) * (1 - _DOUBT**2 * variance / slope**2))
+        Returns their significance there, and the factor on their scores that explains those events best.
+        """
+        events = trees.training_set(data, template)
+        known = self._kernel_ratio(events.features)
+        held_out = np.zeros(len(known))
+        for number, half in enumerate(trees.boost(events, known)):
+            held_out[~half] += trees.member_score(number, events.features[~half]) / trees.options.pairs
+        residuals = events.is_data - expit(logit(events.data_share) + known)
+        pulls = events.weights * residuals * (held_out - np.average(held_out, weights=events.weights))
+        slope, variance = float(pulls.sum()), float(pulls @ pulls)
+        return (slope / variance**0.5, slope / variance) if variance else (0.0, 0.0)

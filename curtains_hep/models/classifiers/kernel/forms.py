@@ -1,45 +1,64 @@
-"""Kernels as quadratic forms.
+"""Kernels as quadratic forms in normal scores, which is how they are stored and applied.
 
-A batch of ``k`` kernels in ``d`` axes is a symmetric ``(k, d + 1, d + 1)`` tensor ``Q``. With
-``v = (u, 1)``, a kernel's value ``q(u) = vᵀQv`` is the logarithm of signal over background at ``u``.
+A batch of ``k`` kernels in ``d`` features is a symmetric ``(k, d + 1, d + 1)`` array ``Q``. With ``u`` an
+event's normal scores and ``v = (u, 1)``, ``vᵀQv`` is the logarithm of signal over background there.
 """
 
 from __future__ import annotations
 
-import torch
-from torch import Tensor
+import numpy as np
+from scipy.special import ndtr
 
-__all__ = ["average_last_axis", "evaluate", "gaussians", "lift"]
+from curtains_hep.events import Array
 
-_CHUNK = 2_000_000
+__all__ = ["EDGE", "log_ratio", "marginal_quantiles", "normal_scores"]
 
+EDGE = 4.0
+"""Normal scores end here: beyond it lie a few events in a hundred thousand."""
 
-def lift(points: Tensor) -> Tensor:
-    """``(d + 1, n)`` coordinates from ``(n, d)`` points, with a last row of ones."""
-    return torch.cat([points.T, torch.ones_like(points.T[:1])])
-
-
-def gaussians(centres: Tensor, sharpness: Tensor) -> Tensor:
-    """Kernels of height 1, from ``(k, d)`` centres and inverse widths."""
-    distance = torch.cat([torch.diag_embed(sharpness), -(centres * sharpness)[..., None]], -1)
-    return -distance.mT @ distance / 2
-
-
-def evaluate(forms: Tensor, lifted: Tensor) -> Tensor:
-    """``(k, n)`` values at lifted points. Only the terms that some kernel has are computed."""
-    first, second = (forms.abs().amax(0).triu() > 0).nonzero().T
-    coefficients = forms[:, first, second] * (2 - (first == second).float())
-    chunks = lifted.split(_CHUNK // max(len(first), 64), 1)
-    return torch.cat([coefficients @ (chunk[first] * chunk[second]) for chunk in chunks], 1)
+_LEVEL_STEP = 0.2
+_QUANTILE_ROWS = 50_000
+# A feature whose cumulative distribution is this near the normal one, noise aside, is taken as it is.
+_NEARLY_NORMAL = 0.03
+# Events are scored in blocks that stay in the processor's cache.
+_BLOCK = 8192
 
 
-def average_last_axis(forms: Tensor) -> Tensor:
-    """The kernels of ``d − 1`` axes whose ``exp q`` is the mean over a standard normal last axis."""
-    others = [*range(forms.shape[1] - 2), -1]
-    spread = 1 - 2 * forms[:, -2, -2]
-    coupling = forms[:, others, -2]
-    averaged = (
-        forms[:, others][:, :, others] + 2 * coupling[:, :, None] * coupling[:, None] / spread[:, None, None]
-    )
-    averaged[:, -1, -1] -= spread.log() / 2
-    return averaged
+def marginal_quantiles(features: Array) -> Array:
+    """``(d, q)`` each feature's values at equally spaced normal scores, from ``(n, d)`` features."""
+    levels = _levels(round(2 * EDGE / _LEVEL_STEP) + 1)
+    thinned = features[:: max(1, len(features) // _QUANTILE_ROWS)]
+    quantiles = np.sort(thinned.T, axis=1)[:, (ndtr(levels) * len(thinned)).astype(int)].astype(np.float64)
+    distance = np.abs(ndtr(quantiles) - ndtr(levels)).max(axis=1)
+    quantiles[distance < _NEARLY_NORMAL + 2 / np.sqrt(len(thinned))] = levels
+    return quantiles
+
+
+def normal_scores(features: Array, quantiles: Array) -> Array:
+    """``(d, n)`` float32 scores of ``(n, d)`` features. They end at the outermost quantiles."""
+    levels = _levels(quantiles.shape[1])
+    scores = np.array(features.T, np.float32, order="C")
+    for axis in np.flatnonzero((quantiles != levels).any(axis=1)):
+        scores[axis] = np.interp(scores[axis], quantiles[axis], levels)
+    return scores.clip(float(levels[0]), float(levels[-1]), out=scores)
+
+
+def log_ratio(forms: Array, quantiles: Array, features: Array) -> Array:
+    """``(n,)`` the logarithm of the sum of the kernels, at ``(n, d)`` features."""
+    used = np.flatnonzero(forms[:, :-1].any(axis=(0, 2)))
+    forms = forms[:, [*used, -1]][:, :, [*used, -1]].astype(np.float32)
+    first, second = np.nonzero(np.triu(forms.any(axis=0)))
+    coefficients = forms[:, first, second] * np.where(first == second, 1, 2).astype(np.float32)
+    result = np.empty(len(features), np.float32)
+    for start in range(0, len(features), _BLOCK):
+        scores = normal_scores(features[start : start + _BLOCK, used], quantiles[used])
+        lifted = np.vstack([scores, np.ones(scores.shape[1], np.float32)])
+        values = coefficients @ (lifted[first] * lifted[second])
+        top = values.max(axis=0)
+        # The floor keeps clear of denormal numbers, which are a hundred times slower.
+        result[start : start + _BLOCK] = top + np.log(np.exp(np.maximum(values - top, -50)).sum(axis=0))
+    return result
+
+
+def _levels(count: int) -> Array:
+    return (np.arange(count) - count // 2) * _LEVEL_STEP

@@ -1,0 +1,204 @@
+"""The coarse search: boxes that hold more data than template, grown by one side at a time.
+
+A signal that is displaced in many features is only a modest excess in any two of them. So the boxes in every
+two axes are all counted, and many of the best are followed into further axes: a beam search.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from curtains_hep.events import Array
+from curtains_hep.models.classifiers.kernel.family import MOST_DIAGONALS
+from curtains_hep.models.classifiers.kernel.forms import EDGE
+from curtains_hep.models.classifiers.kernel.histograms import (
+    BINS,
+    CODES_PER_BIN,
+    Pair,
+    axis_histograms,
+    pair_histograms,
+)
+from curtains_hep.models.classifiers.kernel.points import Diagonal, Points
+
+__all__ = ["Box", "find_boxes"]
+
+# A box of this many sides is near enough to any signal for the fit to find the other axes.
+_MOST_SIDES = 5
+# A box that stood out by chance soon falls behind, so the beam narrows by this factor with each side.
+_NARROWING = 0.6
+# The most boxes that one pair of axes, or one parent, puts forward. It keeps the beam varied.
+_PER_PAIR, _PER_PARENT = 6, 4
+# What chance gains from one more side, in units of merit.
+_SIDE_COST = 3.0
+# At equal significance a smaller box needs less signal, and costs less to follow. The merit falls by this
+# multiple of the logarithm of the events inside, down to the few that any signal must have.
+_SIZE_PENALTY, _FEW_EVENTS = 0.5, 30
+# Two boxes are alike if they share this much of the geometric mean of their sizes.
+_ALIKE = 0.55
+# Boxes that start with this many events in common most likely share most of the others.
+_SIGNATURE = 4
+
+
+def _intervals() -> tuple[Array, Array, Array]:
+    """The first bin, the end and the cost of each interval that a box may have on an axis.
+
+    Narrow intervals are many, so chance gives them higher peaks; their costs even the odds.
+    """
+    tails = [(*side, 0.0) for end in range(2, 19, 2) for side in ((0, end), (BINS - end, BINS))]
+    closed = [
+        (low, low + width, cost)
+        for width, step, cost in ((1, 1, 1.0), (2, 1, 0.6), (4, 2, 0.4), (8, 4, 0.3))
+        for low in range(4, BINS - 3 - width, step)
+    ]
+    low, high, costs = zip(*tails, *closed, strict=True)
+    return np.array(low), np.array(high), np.array(costs, np.float32)
+
+
+_LOW, _HIGH, _COSTS = _intervals()
+_INSIDE = ((np.arange(BINS)[:, None] >= _LOW) & (np.arange(BINS)[:, None] < _HIGH)).astype(np.float32)
+
+_Sides = tuple[tuple[int, int], ...]
+
+
+@dataclass(frozen=True)
+class Box:
+    """An interval on each of a few axes.
+
+    Attributes:
+        sides: the axis and the number of the interval, for each.
+        rows: the points inside, in order.
+        merit: half the squared significance of its excess, less penalties.
+    """
+
+    sides: _Sides
+    rows: Array
+    merit: float
+
+    def limits(self) -> dict[int, Array]:
+        """The normal scores at which it starts and ends, for each of its axes."""
+        return {axis: (np.array([_LOW[n], _HIGH[n]]) * 2 / BINS - 1) * EDGE for axis, n in self.sides}
+
+
+class _Offer(NamedTuple):
+    """A box whose rows have not been looked up: a ``parent``, if any, with more ``sides``."""
+
+    merit: float
+    parent: Box | None
+    sides: _Sides
+
+
+def find_boxes(points: Points, beam: int, count: int, device: str) -> tuple[Points, list[Box]]:
+    """The points with their most promising diagonals added, and the best distinct boxes.
+
+    Args:
+        points: without diagonals.
+        beam: how many boxes of two sides are followed.
+        count: the most boxes to return.
+        device: where the pairs of axes are counted.
+    """
+    plain = len(points.codes)
+    tables = pair_histograms(points, range(plain), device)
+    points = points.with_diagonals(_best_diagonals(points, tables))
+    tables |= pair_histograms(points, range(plain, len(points.codes)), device)
+
+    boxes = _grow(points, [Box((), np.arange(len(points)), 0.0)], _PER_PARENT)
+    level = _pair_boxes(points, tables, beam)
+    for _ in range(2, min(_MOST_SIDES, len(points.codes))):
+        boxes += level[:count]
+        level = _grow(points, level, beam)
+        beam = max(count, round(beam * _NARROWING))
+    boxes += level[: 2 * count]
+    return points, _distinct(
+        points, sorted(boxes, key=lambda box: _SIDE_COST * len(box.sides) - box.merit), count
+    )
+
+
+def _merits(counts: Array, ratio: float) -> Array:
+    """From counts of data and template, on the first axis."""
+    # Square roots of counts stay normal down to a few events.
+    data, template = np.maximum(counts[0], 0) + 0.5, np.maximum(counts[1], 0) * (1 / ratio) + 0.5
+    excess = np.sqrt(data) - np.sqrt(template)
+    merits: Array = excess * np.abs(excess) * (2 / (1 + 1 / ratio))
+    return merits - _SIZE_PENALTY * np.log(data + _FEW_EVENTS)
+
+
+def _best_diagonals(points: Points, tables: dict[Pair, Array]) -> list[Diagonal]:
+    """The diagonals with the largest excess in a band near their middle, as a correlation gives."""
+    pairs = [pair for pair in tables if max(pair) < points.axes.features]
+    if not pairs:
+        return []
+    counts = np.stack([tables[pair].reshape(2, -1) for pair in pairs], axis=1)
+    first, second = np.indices((BINS, BINS)).reshape(2, -1, 1) - (BINS - 1) / 2
+    middles, reaches = np.array([(step * reach, reach) for reach in (1, 2) for step in range(-2, 3)]).T
+    merits = {}
+    for sign in (1, -1):
+        bands = (np.abs(first + sign * second - middles) <= reaches).astype(np.float32)
+        best = _merits(counts @ bands, points.ratio).max(axis=1)
+        merits |= {(*pair, sign): merit for pair, merit in zip(pairs, best, strict=True)}
+    return sorted(merits, key=lambda diagonal: -merits[diagonal])[:MOST_DIAGONALS]
+
+
+def _pair_boxes(points: Points, tables: dict[Pair, Array], count: int) -> list[Box]:
+    """The best boxes of two sides: for each pair of axes, a few that overlap little."""
+    shared = _INSIDE.T @ _INSIDE
+    overlap = shared / np.sqrt(np.outer(shared.diagonal(), shared.diagonal()))
+    costs, offers = _COSTS + _COSTS[:, None], []
+    for pair, table in tables.items():
+        merits = _merits(_INSIDE.T @ table @ _INSIDE, points.ratio) - costs
+        for _ in range(int(np.clip(4 * count / len(tables), 2, _PER_PAIR * 4))):
+            first, second = divmod(int(merits.argmax()), len(_COSTS))
+            offers.append(_Offer(float(merits[first, second]), None, ((pair[0], first), (pair[1], second))))
+            merits[overlap[first][:, None] * overlap[second] > _ALIKE] = -np.inf
+    return _select(points, offers, count)
+
+
+def _grow(points: Points, boxes: list[Box], count: int) -> list[Box]:
+    """The best boxes with one more side."""
+    offers = []
+    for box in boxes:
+        merits = _merits(axis_histograms(points, box.rows) @ _INSIDE, points.ratio) - _COSTS
+        merits[[axis for axis, _ in box.sides]] = -np.inf
+        intervals, best = merits.argmax(axis=1), merits.max(axis=1)
+        paid = sum(float(_COSTS[interval]) for _, interval in box.sides)
+        for axis in np.argsort(-best, kind="stable")[:_PER_PARENT].tolist():
+            offers.append(_Offer(float(best[axis]) - paid, box, ((axis, int(intervals[axis])),)))
+    return _select(points, offers, count)
+
+
+def _select(points: Points, offers: list[_Offer], count: int) -> list[Box]:
+    """The best offers as boxes, without near copies."""
+    boxes: dict[bytes, Box] = {}
+    for merit, parent, sides in sorted(offers, key=lambda offer: -offer.merit):
+        if len(boxes) == count or merit == -np.inf:
+            break
+        masks = []
+        for axis, interval in sides:
+            codes = points.codes[axis].take(parent.rows) if parent else points.codes[axis]
+            low, high = int(_LOW[interval]) * CODES_PER_BIN, int(_HIGH[interval]) * CODES_PER_BIN
+            # A byte below the interval wraps round to above it.
+            masks.append(codes - low <= high - 1 - low)
+        rows = parent.rows.take(masks[0].nonzero()[0]) if parent else (masks[0] & masks[1]).nonzero()[0]
+        if len(rows):
+            box = Box((*(parent.sides if parent else ()), *sides), rows, merit)
+            boxes.setdefault(rows[:_SIGNATURE].tobytes(), box)
+    return list(boxes.values())
+
+
+def _distinct(points: Points, boxes: list[Box], count: int) -> list[Box]:
+    """The first boxes that do not hold much the same data as an earlier one."""
+    kept: list[Box] = []
+    held: list[Array] = []
+    inside = np.zeros(points.data_rows, bool)
+    for box in boxes:
+        rows = box.rows[: box.rows.searchsorted(points.data_rows)]
+        inside[rows] = True
+        if all(np.count_nonzero(inside[other]) <= _ALIKE * (len(other) * len(rows)) ** 0.5 for other in held):
+            kept.append(box)
+            held.append(rows)
+        inside[rows] = False
+        if len(kept) == count:
+            break
+    return kept

@@ -1,0 +1,126 @@
+"""How well a kernel explains which events are data and which are template.
+
+The model is ``data density = template density × (1 + r)``, where ``r`` is the kernel times a height. The gain
+is its log-likelihood less that of no signal.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from curtains_hep.events import Array
+from curtains_hep.models.classifiers.kernel.family import log_values
+from curtains_hep.models.classifiers.kernel.points import Points
+
+__all__ = ["Kernel", "Neighbourhood", "neighbourhoods"]
+
+# A neighbourhood has at least the first of these numbers of rows, and may always have the second. The third
+# bounds the memory.
+_FEWEST_ROWS, _ALLOWED_ROWS, _MOST_ROWS = 1500, 6000, 200_000
+# Quantiles of a kernel are estimated from this many rows, and its information matrix from this many.
+_PROBE_ROWS, _INFORMATION_ROWS = 8000, 1000
+# Rows are evaluated in blocks that stay in the processor's cache.
+_BLOCK = 16384
+# Beyond these limits on log r nothing changes, except that float32 overflows or gets slow.
+_LOG_RATIOS = (-25, 15)
+# A step in the height is damped by this information, and is at most this long.
+_DAMPING, _LONGEST_STEP = 0.3, 1.5
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A member of the family, as fitted to some points.
+
+    Attributes:
+        profiles: ``(axes,)`` the number of the profile on each axis.
+        height: what is added to the kernel's logarithm to give log r.
+        level: log r at a typical event of its excess.
+        evidence: its gain, less its cost.
+    """
+
+    profiles: Array
+    height: float
+    level: float
+    evidence: float = -np.inf
+
+
+class Neighbourhood:
+    """The events near a kernel. Those farther away hardly change its gain.
+
+    Attributes:
+        x: ``(axes, n)`` their coordinates.
+    """
+
+    def __init__(self, points: Points, rows: Array) -> None:
+        self.axes = points.axes
+        self.x = points.at(rows)
+        self._weights = points.weights[rows].astype(np.float32)
+        self._sizes = np.abs(self._weights)
+        self._data = int(rows.searchsorted(points.data_rows))
+        self._all_per_data = 1 + points.ratio
+
+    def fit_heights(self, values: Array, heights: Array, steps: int) -> tuple[Array, Array, Array]:
+        """Improve the ``(k,)`` heights of ``(k, n)`` logarithms of kernels. Returns them, the gains and r."""
+        ratios = np.exp((values + heights[:, None].astype(np.float32)).clip(*_LOG_RATIOS))
+        data, weights = self._data, self._weights
+        for _ in range(steps):
+            purity, expected = self._purities(ratios)
+            slope = purity[:, :data] @ weights[:data] - expected @ weights
+            step = slope / ((expected * (purity - expected)) @ self._sizes + _DAMPING)
+            step = step.clip(-_LONGEST_STEP, _LONGEST_STEP)
+            heights = heights + step
+            ratios *= np.exp(step)[:, None]
+        gains = np.log1p(ratios[:, :data]) @ weights[:data] - np.log1p(ratios / self._all_per_data) @ weights
+        return heights, gains, ratios
+
+    def slopes(self, ratios: Array) -> Array:
+        """``(n,)`` the derivative of the gain by each event's log r."""
+        purity, expected = self._purities(ratios)
+        slopes: Array = -expected * self._weights
+        slopes[: self._data] += (purity * self._weights)[: self._data]
+        return slopes
+
+    def informative(self, ratios: Array) -> tuple[Array, float]:
+        """Rows that stand for all in the Fisher information on log r, and the information of each."""
+        purity, expected = self._purities(ratios)
+        cumulative = np.cumsum(self._sizes * expected * (purity - expected), dtype=float)
+        each = float(cumulative[-1]) / _INFORMATION_ROWS
+        return cumulative.searchsorted((np.arange(_INFORMATION_ROWS) + 0.5) * each), each
+
+    def _purities(self, ratios: Array) -> tuple[Array, Array]:
+        """The chance that a data event is signal, and the same for an event of either class."""
+        return ratios / (1 + ratios), ratios / (self._all_per_data + ratios)
+
+
+def neighbourhoods(
+    kernels: Sequence[Kernel], points: Points, reach: float, share: float
+) -> Iterator[tuple[Kernel, Neighbourhood]]:
+    """Each kernel with the events in which log r is within ``reach`` of its level.
+
+    A broad kernel gets only the ``share`` of all events in which it is highest.
+    """
+    if not kernels:
+        return
+    profiles = np.stack([kernel.profiles for kernel in kernels])
+    used = np.flatnonzero(profiles.any(axis=0))
+    profiles = profiles[:, used]
+    probe = log_values(profiles, points.along(used, slice(None, None, 1 + len(points) // _PROBE_ROWS)))
+    probe.sort(axis=1)
+    sizes = np.array([np.clip(share * len(points), _ALLOWED_ROWS, _MOST_ROWS), _FEWEST_ROWS])
+    lowest, highest = probe[:, (probe.shape[1] * (1 - sizes / len(points)).clip(0)).astype(int)].T
+    wanted = np.array([kernel.level - kernel.height - reach for kernel in kernels], np.float32)
+    # The margin keeps the row that set a limit inside, however the sums are rounded.
+    floors = wanted.clip(lowest, highest) - 1e-2 - 1e-5 * np.abs(highest)
+
+    found: list[list[Array]] = [[] for _ in kernels]
+    for start in range(0, len(points), _BLOCK):
+        inside = log_values(profiles, points.along(used, slice(start, start + _BLOCK))) >= floors[:, None]
+        for parts, mask in zip(found, inside, strict=True):
+            parts.append(start + mask.nonzero()[0])
+    for kernel, parts in zip(kernels, found, strict=True):
+        rows = np.concatenate(parts)
+        # Tied values can put far more rows on the limit.
+        yield kernel, Neighbourhood(points, rows[:: 1 + len(rows) // (4 * _MOST_ROWS)])

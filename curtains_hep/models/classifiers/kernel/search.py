@@ -1,0 +1,108 @@
+"""From boxes to the best few kernels, with most of the time spent on the most promising."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import expit
+
+from curtains_hep.events import Array
+from curtains_hep.models.classifiers.kernel.boxes import Box
+from curtains_hep.models.classifiers.kernel.family import MEANS, WIDTHS, log_values
+from curtains_hep.models.classifiers.kernel.fitting import climb, free_form
+from curtains_hep.models.classifiers.kernel.likelihood import Kernel, neighbourhoods
+from curtains_hep.models.classifiers.kernel.points import Points
+
+__all__ = ["distinct", "fit_boxes", "free_forms", "polish"]
+
+# The reach in log r, and the largest share of all events, of the neighbourhoods of the first, second and
+# later fits.
+_FIRST, _SECOND, _LATER = (3.5, 0.03), (4.5, 0.06), (6.0, 0.15)
+# Early fits count only this much of the cost: an axis may repay its own only once others have joined it.
+_EARLY_THRIFT = 0.65
+# A polish starts from each of these shares of the cost, to get out of local maxima on either side.
+_POLISH_THRIFTS = (1.0, 0.4, 1.8)
+_POLISH_ROUNDS = 3
+# Kernels that overlap more than this after the first fit would end up the same.
+_CONVERGING = 0.85
+# A box that fits a peak well ends at 1.4σ, so the peak is this much wider than the events inside.
+_BEYOND_BOX = 1.25
+# Overlaps are measured on this many data rows.
+_OVERLAP_ROWS = 30_000
+
+
+def fit_boxes(points: Points, boxes: Sequence[Box], count: int) -> list[Kernel]:
+    """At most ``count`` kernels from these boxes, best first."""
+    seeds = [_from_box(box, points) for box in boxes]
+    rough = [climb(*pair, 2, _EARLY_THRIFT) for pair in neighbourhoods(seeds, points, *_FIRST)]
+    rough = distinct(rough, points, _CONVERGING)[:count]
+    return _ranked([climb(*pair, 4, _EARLY_THRIFT) for pair in neighbourhoods(rough, points, *_SECOND)])
+
+
+def polish(points: Points, kernels: Sequence[Kernel]) -> list[Kernel]:
+    """The local maxima of the evidence near these kernels, best first."""
+    starts = [
+        climb(kernel, near, 4, thrift)
+        for kernel, near in neighbourhoods(kernels, points, *_LATER)
+        for thrift in _POLISH_THRIFTS
+    ]
+    reached: dict[bytes, Kernel] = {}
+    for _ in range(_POLISH_ROUNDS):
+        fresh = {
+            kernel.profiles.tobytes(): kernel for kernel in starts if kernel.profiles.tobytes() not in reached
+        }
+        starts = []
+        for kernel, near in neighbourhoods(list(fresh.values()), points, *_LATER):
+            # Only in its own neighbourhood is a kernel's evidence accurate.
+            reached[kernel.profiles.tobytes()] = climb(kernel, near, 0, 1.0)
+            starts.append(climb(kernel, near, 4, 1.0, thorough=True))
+    return _ranked([*({kernel.profiles.tobytes(): kernel for kernel in starts} | reached).values()])
+
+
+def free_forms(points: Points, kernels: Sequence[Kernel]) -> list[Array]:
+    """Each kernel's :func:`free_form`."""
+    return [free_form(*pair) for pair in neighbourhoods(kernels, points, *_LATER)]
+
+
+def distinct(kernels: Sequence[Kernel], points: Points, limit: float) -> list[Kernel]:
+    """Best first, without those whose overlap with a better one, from 0 to 1, is above ``limit``."""
+    kernels = _ranked(kernels)
+    if len(kernels) < 2:
+        return kernels
+    profiles = np.stack([kernel.profiles for kernel in kernels])
+    used = np.flatnonzero(profiles.any(axis=0))
+    rows = slice(0, points.data_rows, 1 + points.data_rows // _OVERLAP_ROWS)
+    heights = np.array([[kernel.height] for kernel in kernels], np.float32)
+    purities = expit((log_values(profiles[:, used], points.along(used, rows)) + heights).clip(min=-15))
+    products = purities @ purities.T
+    alike = products > limit * np.sqrt(np.outer(products.diagonal(), products.diagonal()))
+    kept: list[int] = []
+    for number in range(len(kernels)):
+        if not alike[number, kept].any():
+            kept.append(number)
+    return [kernels[number] for number in kept]
+
+
+def _ranked(kernels: Sequence[Kernel]) -> list[Kernel]:
+    return sorted(kernels, key=lambda kernel: -kernel.evidence)
+
+
+def _from_box(box: Box, points: Points) -> Kernel:
+    """The kernel that looks most like a box, as high as the excess in it."""
+    profiles = np.zeros(len(points.codes), int)
+    for axis, limits in box.limits().items():
+        grid = np.linspace(limits[0], limits[1], 20)
+        density = np.exp(-(grid**2) / 2)
+        density /= density.sum()
+        mean = density @ grid
+        variance = _BEYOND_BOX**2 * (density @ (grid - mean) ** 2)
+        divergence = np.log(WIDTHS) + (variance + (MEANS - mean) ** 2) / (2 * WIDTHS**2)
+        profiles[axis] = 1 + divergence[1:].argmin()
+    data, template = (
+        max(part.sum(), 0)
+        for part in np.split(points.weights[box.rows], [box.rows.searchsorted(points.data_rows)])
+    )
+    level = float(np.log(max((data + 1) / (template / points.ratio + 1) - 1, 0.01)))
+    inside = log_values(profiles[None], points.at(box.rows[:: 1 + len(box.rows) // 200]))
+    return Kernel(profiles, level - float(np.median(inside)), level)
