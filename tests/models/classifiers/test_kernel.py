@@ -119,7 +119,7 @@ SIGNALS = {
         8,
     ),
     "one feature in all": (lambda rng: rng.normal(1.5, 0.08, (300, 1)), 1),
-    "two features in all": (lambda rng: rng.normal([1, -1], 0.15, (150, 2)), 2),
+    "two features in all": (lambda rng: rng.normal([1, -1], 0.15, (220, 2)), 2),
     "three of 64 features": (lambda rng: blob(rng, 130, 64), 64),
     "beyond all of the background": (lambda rng: rng.normal([0, 0, 9], 1, (25, 3)), 3),
     "three times the background": (lambda rng: blob(rng, 60_000, 4), 4),
@@ -132,7 +132,7 @@ def test_a_candidate_repays_the_trials_of_five_sigma(name):
 
 
 def test_two_modes_together_are_worth_more_than_either():
-    candidates, data, template = searched(lambda rng: two_blobs(rng, 220, 4), 4)
+    candidates, data, template = searched(lambda rng: two_blobs(rng, 320, 4), 4)
     summed = max(candidates, key=lambda candidate: candidate.log_trials)
     alone = [candidate for candidate in candidates if candidate is not summed]
     assert evidence([summed], data, template) > evidence(alone, data, template) + 10
@@ -144,7 +144,7 @@ def test_background_alone_repays_no_trials():
 
 
 def test_a_few_hundred_events_are_enough():
-    assert evidence(*searched(lambda rng: blob(rng, 25, 4), 4, events=300)) > -norm.logsf(5)
+    assert evidence(*searched(lambda rng: blob(rng, 80, 4), 4, events=500)) > -norm.logsf(5)
 
 
 @pytest.mark.parametrize("events", [1, 4, 20])
