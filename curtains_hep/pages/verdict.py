@@ -45,7 +45,7 @@ POISSON_NOTE = (
 _MOST_LISTED = 5
 _FIRST_RELEASE = (
     "Release 0.1.0 made these numbers, and they are shown as it judged them. It can claim false excesses on "
-    "real data, and its z is validated up to 3σ and extrapolated beyond. Run the scan again in a new folder "
+    "real data, and its z is validated up to 3σ and extrapolated beyond. Repeat the scan with --redo "
     "before you quote it."
 )
 

@@ -69,7 +69,7 @@ class ScanObjects:
         if band == "SR":
             template = window_template(job, record, Context())[0]
         else:
-            template = TrainedGenerator.from_record(job, record, Context()).sample(band)
+            template = TrainedGenerator(job, self.generator(name)).sample(band)
         # The first release's generators worked on the features as they were read.
         return self._frame(
             template if is_first_release(self.result) else job.smoothing.undo(template), ids=False
@@ -77,6 +77,8 @@ class ScanObjects:
 
     def generator(self, name: WindowName) -> Generator:
         """A window's trained generator."""
+        if is_first_release(self.result):
+            raise RunError("Release 0.1.0 made this run, and kept no generator. Repeat the scan with --redo.")
         return stored_generator(
             Models.of(self.scan.config), self._record(self._window(name), "template"), Context()
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import re
 from collections.abc import Iterator
 from io import StringIO
 from math import isfinite
@@ -17,9 +18,9 @@ __all__ = ["to_csv", "to_latex"]
 _FORMULA_STARTS = ("=", "+", "-", "@")
 # More rows than this overflow a page, which only a longtable may do.
 _MOST_FLOATING_ROWS = 40
-_ENCODER = UnicodeToLatexEncoder(
-    unknown_char_policy="keep", unknown_char_warning=False, replacement_latex_protection="braces-all"
-)
+# A column with a text of more letters is wrapped.
+_LONGEST_LINE = 35
+_ENCODER = UnicodeToLatexEncoder(unknown_char_policy="keep", unknown_char_warning=False)
 
 
 def to_csv(table: DataTable) -> str:
@@ -68,7 +69,8 @@ def _readable(part: Column | Bins) -> Iterator[tuple[str, list[str]]]:
         yield "l", [title, *(region(*edges) for edges in part.edges)]
         return
     errors = [None] * len(part.values) if part.errors is None else part.errors
-    side = "l" if any(isinstance(value, str) for value in part.values) else "r"
+    longest = max((len(value) for value in part.values if isinstance(value, str)), default=None)
+    side = "r" if longest is None else "l" if longest <= _LONGEST_LINE else r"p{0.3\linewidth}"
     yield side, [title, *map(_rounded, part.values, errors)]
     for name, edges in part.bands.items():
         yield (
@@ -89,7 +91,7 @@ def _rounded(value: Value, error: float | None = None) -> str:
         return value
     if error and isfinite(value):
         return with_error(value, error)
-    return (f"{value:z.0f}" if abs(value) >= 1000 else f"{value:z.3g}").replace("-", "−")
+    return re.sub("^-", "−", f"{value:z.0f}" if abs(value) >= 1000 else f"{value:z.3g}")
 
 
 def _cell(text: str) -> str:
@@ -99,4 +101,5 @@ def _cell(text: str) -> str:
 
 def _escaped(text: str) -> str:
     printable = "".join(letter if letter.isprintable() else " " for letter in text)
-    return str(_ENCODER.unicode_to_latex(printable))
+    # In LaTeX's default font, a bare bar is a dash.
+    return str(_ENCODER.unicode_to_latex(printable)).replace("|", r"{\textbar}")
