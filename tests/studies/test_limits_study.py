@@ -128,7 +128,7 @@ def test_a_limit_above_the_strengths_is_said_to_be_so(runs, printed):
 
 
 def test_a_window_that_is_not_valid_gives_no_observed_limit(runs, tmp_path, printed):
-    folder, key = RunFolder(shutil.copytree(runs[0], tmp_path / "run")), "data/3400-3600"
+    folder, key = RunFolder(shutil.copytree(runs[0], tmp_path / "run")), "data/3400-3600-search"
     folder.store(key, Record(folder.values(key) | {"valid": False, "problems": ["It does not close."]}))
     result = Limits(folder).finish({})
     assert result.observed is None

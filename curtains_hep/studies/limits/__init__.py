@@ -31,7 +31,7 @@ from curtains_hep.runs.tasks import InputEvents, Record, Task
 from curtains_hep.seeds import derive_seed
 from curtains_hep.stats.strengths import BELOW_LIMIT, Ladder, Trials, counted, cut_statistic
 from curtains_hep.studies.limits.outcome import Outcome, fb_per_event
-from curtains_hep.studies.limits.plan import Signal, Variation, add_signal, make_plan
+from curtains_hep.studies.limits.plan import Signal, Variation, add_signal, make_plan, plain_z
 from curtains_hep.studies.limits.rounds import Draw, Review, next_draws, review
 from curtains_hep.studies.trials import TrialStudy
 from curtains_hep.windows import Band
@@ -80,11 +80,15 @@ class Limits(TrialStudy):
         return make_plan(config, InputEvents(events, old.samples["signal"]))
 
     def tasks(self) -> list[Task]:
-        searches = {self._data_name(signal): signal for signal in self.signals if self._searched(signal)}
-        return [
-            *(self.trial(name, "data", partial(self._data_job, signal)) for name, signal in searches.items()),
-            *(task for signal in self.signals for task in self._schedule(signal).tasks),
+        searched = {signal.window: signal for signal in self.signals if self._searched(signal)}
+        searches = [
+            self.trial(
+                self._data_name(signal, step), "data", partial(self._data_job, signal), step == "count"
+            )
+            for signal in searched.values()
+            for step in ("search", "count")
         ]
+        return searches + [task for signal in self.signals for task in self._schedule(signal).tasks]
 
     def finish(self, failures: Mapping[str, str]) -> LimitsResult:
         shutil.rmtree(self.folder.path / "workspaces", ignore_errors=True)
@@ -141,9 +145,8 @@ class Limits(TrialStudy):
         schedule.tasks += [self._trial(signal, signal, draw) for draw in draws]
 
     def _trial(self, signal: Signal, sample: Signal | Variation, draw: Draw) -> Task:
-        return self.trial(
-            _trial_name(sample, draw), sample.name, partial(self._trial_job, signal, sample, draw)
-        )
+        job = partial(self._trial_job, signal, sample, draw)
+        return self.trial(_trial_name(sample, draw), sample.name, job, bare=True)
 
     def _review(
         self, signal: Signal, draws: Sequence[Draw], ladder: Ladder | None, cut: float | None
@@ -183,11 +186,23 @@ class Limits(TrialStudy):
     def _searched(self, signal: Signal) -> bool:
         return self.summary["input"] == "data" and not self._blinded(signal)
 
-    def _data_name(self, signal: Signal) -> str:
-        return f"data/{self.windows[signal.window]}"
+    def _data_name(self, signal: Signal, step: str) -> str:
+        return f"data/{self.windows[signal.window]}-{step}"
+
+    def _data(self, signal: Signal) -> WindowResult | None:
+        """A scan's verdict on the window, with the counts that the trials' own procedure gives.
+
+        The scan's counts will not do: when it examines an excess it may blur the features, and lose signal.
+        """
+        search, count = (self.result(self._data_name(signal, step)) for step in ("search", "count"))
+        if not (search and count):
+            return None
+        pairs = zip(count.cuts, search.cuts, strict=True)
+        cuts = tuple(cut.model_copy(update={"z": judged.z}) for cut, judged in pairs)
+        return search.model_copy(update={"cuts": cuts})
 
     def _valid_data(self, signal: Signal) -> WindowResult | None:
-        data = self.result(self._data_name(signal))
+        data = self._data(signal)
         return data if data and data.valid else None
 
     def _results(self, sample: Signal | Variation, draws: Iterable[Draw]) -> dict[Draw, WindowResult]:
@@ -199,21 +214,22 @@ class Limits(TrialStudy):
         results = self._results(signal, schedule.draws)
         varied = [self._results(sample, schedule.paired) for sample in signal.variations]
         cut, measured = schedule.cut or signal.cuts[0], {"observed": None, "observed_fb": None}
+        data, window = self._data(signal), self.windows[signal.window]
         if len(results) >= _FEWEST_TRIALS and all(len(pairs) >= _FEWEST_PAIRS for pairs in varied):
             cut = schedule.cut or self._review(signal, schedule.draws, None, None).trials.best_cut
-            outcome = Outcome(signal, options, cut, results, varied, self._valid_data(signal))
+            plain = plain_z(self.config, self.samples["events"], window) if data else None
+            outcome = Outcome(signal, options, cut, results, varied, self._valid_data(signal), plain)
             measured = outcome.fields()
             for path, spec in outcome.workspaces():
                 write_text(self.folder.path / path, json.dumps(spec, indent=2) + "\n")
 
-        data, region = self.result(self._data_name(signal)), self.windows[signal.window].sr
         files = self.folder.manifest.sources.files.get("signal", ())
         return SignalLimits(
             name=signal.name,
             mass=options.masses.get(signal.name, signal.mass),
             pooled_files=len(files) if len(files) > 1 else 0,
-            low=region.low,
-            high=region.high,
+            low=window.sr.low,
+            high=window.sr.high,
             efficiency=cut,
             signal_sample=signal.size,
             blinded=self._blinded(signal),

@@ -51,6 +51,7 @@ class Outcome:
         results: of the trials with the nominal sample.
         varied: for each of ``signal.variations``, those of the trials that repeat some of them.
         data: the search in the data, if it was run and is valid.
+        plain_z: the plain bump hunt's significance in the data, if they may be searched.
     """
 
     signal: Signal
@@ -59,6 +60,7 @@ class Outcome:
     results: Results
     varied: Sequence[Results]
     data: WindowResult | None
+    plain_z: float | None
 
     def fields(self) -> dict[str, Any]:
         """Those of ``SignalLimits`` that need trials."""
@@ -201,7 +203,7 @@ class Outcome:
         # Without a cut, a varied sample matters only through its yield in the window.
         factors = _factors(self._combine([(item.in_window, 0.0) for item in self.signal.variations]))
         expected = [self._inclusive_limit(expected_cls(response, sigma, factors)) for sigma in BAND]
-        z = self.data.inclusive_z if self.data else None
+        z = self.plain_z
         observed = None if z is None else self._inclusive_limit(cls_curve(response, z, factors))
         return InclusiveLimits(
             observed=observed,

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from curtains_hep.analysis.findings import plain_hunt, spectrum_counts
 from curtains_hep.analysis.samples import check_sample, hide, inject, split_signal
 from curtains_hep.analysis.shuffle import Shuffler
 from curtains_hep.config import Config
@@ -22,7 +23,7 @@ from curtains_hep.seeds import derive_seed, event_draws
 from curtains_hep.studies.trials import refuse_needs, signal_window
 from curtains_hep.windows import Window
 
-__all__ = ["UNNAMED", "Signal", "Variation", "add_signal", "make_plan"]
+__all__ = ["UNNAMED", "Signal", "Variation", "add_signal", "make_plan", "plain_z"]
 
 UNNAMED = "signal"
 """The name of a signal that was given none."""
@@ -116,12 +117,8 @@ def add_signal(events: Events, signal: Events, count: int, seed: int) -> Events:
     """
     luck = np.random.default_rng(derive_seed(seed, "inject")).random(signal.ids.max() + 1)[signal.ids]
     drawn = signal[np.argsort(luck / signal.weights)[:count]]
-    return _with_signal(events, drawn)
-
-
-def _with_signal(events: Events, signal: Events) -> Events:
-    ids = events.ids.max() + 1 + np.arange(len(signal))
-    return Events.concatenate([events.without_labels(), replace(signal, ids=ids, weights=np.ones(len(ids)))])
+    drawn = replace(drawn, ids=events.ids.max() + 1 + np.arange(count), weights=np.ones(count))
+    return Events.concatenate([events.without_labels(), drawn])
 
 
 def _data_and_signals(
@@ -271,7 +268,22 @@ def _inclusive_shifts(
     config: Config, events: Events, window: Window, signal: Events, unit: float
 ) -> dict[int, float]:
     """The plain bump hunt learns nothing, so one signal without fluctuations serves for each strength."""
-    return {}
+    near = events[window.span.contains(events.mass)]
+    start, shifts = plain_z(config, near, window), {}
+    for step in range(_INCLUSIVE_POINTS):
+        count = int(np.ceil(unit * _INCLUSIVE_STEP**step))
+        mass = np.concatenate([near.mass, _quantiles(signal, count)])
+        shifts[count] = plain_z(config, Events.from_columns(mass, {"unused": mass}), window) - start
+        if shifts[count] > _INCLUSIVE_Z + max(start, 0) or count > len(near):
+            break
+    return shifts
+
+
+def plain_z(config: Config, events: Events, window: Window) -> float:
+    """The plain bump hunt's z before its checks, since an excess that fails one may still be the signal."""
+    spectrum = spectrum_counts(events, window, config.model_copy(update={"blind": None}))
+    z, finding = plain_hunt(spectrum, window, config)
+    return finding.z if finding else z
 
 
 def _quantiles(signal: Events, count: int) -> Array:
