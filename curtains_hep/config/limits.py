@@ -37,7 +37,7 @@ class LimitsOptions(Options):
     precision: Annotated[float, Field(ge=0.01, le=0.5), REVISABLE] = 0.07
     """Without `strengths`, trials are added until the relative Monte Carlo errors are this small."""
     max_trials: Annotated[int, Field(ge=10, le=5000), REVISABLE] = 100
-    """No round is added for a signal that has had this many trials."""
+    """The most trials that are placed for one signal. Its observed limit may add half as many again."""
     cut: Annotated[float, Field(gt=0, le=0.5)] | None = None
     """The cut that is counted. By default, the one of `cuts` with the lowest expected limit."""
     expected_only: bool = False

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, zip_longest
 
 import numpy as np
 
@@ -27,8 +28,8 @@ it only says that nothing was found, as a window that claims nothing does.
 BELOW_LIMIT = 0.8
 """A limit is set by the trials that fail to learn the signal, and those are seen at this share of it."""
 
-# The first round spans these S/√B, where searches of this kind begin to learn a signal.
-_FIRST_ROUND = (0.15, 4.0)
+# The first round takes every other rung from S/√B = 0.2 to 2, where such searches begin to learn a signal.
+_FIRST_TOP, _FIRST_TRIALS = 2.0, 6
 # The strengths tried reach this far around every result, which leaves room for any usual systematic.
 _MARGINS = (0.9, 1.5)
 
@@ -104,24 +105,29 @@ class Ladder:
 
     def first(self, unit: float) -> list[int]:
         """A wide, thin round. ``unit`` is the strength at which S/√B is 1."""
-        low, high = (self._nearest(unit * ratio) for ratio in _FIRST_ROUND)
-        return self.rungs[high : min(low, high - 6) if high >= 6 else None : -2][::-1].tolist()
+        highest = np.searchsorted(self.rungs, unit * _FIRST_TOP)
+        places = np.clip(highest, 2 * _FIRST_TRIALS - 2, len(self.rungs) - 1) - 2 * np.arange(_FIRST_TRIALS)
+        return self.rungs[places[::-1].clip(0)].tolist()
 
     def for_expected(self, trials: Trials) -> list[int]:
-        """The next round for the expected limits and the discovery thresholds; empty once they are known."""
+        """The next round for the expected limits and the discovery thresholds; empty once they are known.
+
+        The most needed trials come first, so that a round may be cut short.
+        """
         cut = trials.best_cut
         limit, thresholds = trials.expected[cut], [discovery(trials, z) for z in LEVELS]
         band = [expected_cls(trials.responses[cut], sigma) for sigma in (BAND[0], BAND[-1])]
-        wanted = self._around(trials, limit, BELOW_LIMIT)
+        wanted = [self._around(trials, limit, BELOW_LIMIT)]
         for curve in thresholds:
             # Trials serve every result near them, so only those on other rungs are added.
-            wanted += [rung for rung in self._around(trials, curve, 1) if rung not in wanted]
-        return sorted(wanted + self._beyond(trials, [*band, *thresholds]))
+            wanted.append([rung for rung in self._around(trials, curve, 1) if rung not in chain(*wanted)])
+        in_turn = filter(None, chain(*zip_longest(*wanted)))
+        return [*self._beyond(trials, [*band, *thresholds]), *in_turn]
 
     def for_observed(self, trials: Trials, statistic: float) -> list[int]:
         """The next round for the observed limit, which an excess moves to strengths of its own."""
         curve = cls_curve(trials.responses[trials.best_cut], statistic)
-        return sorted(self._around(trials, curve, BELOW_LIMIT) + self._beyond(trials, [curve]))
+        return self._beyond(trials, [curve]) + self._around(trials, curve, BELOW_LIMIT)
 
     def _around(self, trials: Trials, curve: Curve, factor: float) -> list[int]:
         """Trials on the two rungs around a crossing, unless it is precise or outside those tried."""
@@ -141,6 +147,3 @@ class Ladder:
             *(lower.tolist() if min(crossings) * _MARGINS[0] < trials.counts.min() else []),
             *(higher.tolist() if max(crossings) * _MARGINS[1] > trials.counts.max() else []),
         ]
-
-    def _nearest(self, strength: float) -> int:
-        return int(np.abs(np.log(self.rungs / strength)).argmin())

@@ -117,12 +117,12 @@ class Limits(TrialStudy):
             self._trial(signal, sample, draw) for sample in signal.variations for draw in schedule.paired
         ]
         if ladder and self._valid_data(signal):
-            most = len(schedule.draws) + _OBSERVED_SHARE * options.max_trials
+            most = len(schedule.draws) + round(_OBSERVED_SHARE * options.max_trials)
             self._add_rounds(signal, schedule, ladder, most)
         return schedule
 
     def _add_rounds(
-        self, signal: Signal, schedule: _Schedule, ladder: Ladder | None, most: float
+        self, signal: Signal, schedule: _Schedule, ladder: Ladder | None, most: int
     ) -> dict[str, Any] | None:
         """Follow the stored rounds, and return the last one's decision if no other is to come."""
         while True:
@@ -137,7 +137,7 @@ class Limits(TrialStudy):
             decision = self.folder.values(key)
             if not decision["strengths"] or len(draws) >= most:
                 return decision
-            self._add_trials(signal, schedule, decision["strengths"])
+            self._add_trials(signal, schedule, decision["strengths"][: most - len(draws)])
 
     def _add_trials(self, signal: Signal, schedule: _Schedule, strengths: Sequence[int]) -> None:
         draws = next_draws(schedule.draws, strengths)
