@@ -3,26 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import reduce
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache, partial, reduce
 from itertools import groupby, product
 from operator import add
 from os import PathLike
 from typing import Any
 
 import awkward as ak
+import dask
 import hist
 import numpy as np
 from coffea.analysis_tools import PackedSelection, Weights
-from coffea.processor import ProcessorABC
+from coffea.processor import ProcessorABC, accumulate
 
-from curtains_hep.config import load_config
+from curtains_hep.config import Config, load_config
+from curtains_hep.config.inputs import normal_name
 from curtains_hep.config.loading import ConfigSource
 from curtains_hep.errors import InputError, RunError
 from curtains_hep.events import Array, Events
 from curtains_hep.io.columns import Columns
-from curtains_hep.io.selection import Tally, join, select_events
-from curtains_hep.io.stored import as_numbers, normal_name
+from curtains_hep.io.cutflow import Tally
+from curtains_hep.io.feature_sets import lacking_features, leave_out
+from curtains_hep.io.joining import join
+from curtains_hep.io.memory import branches
+from curtains_hep.io.selection import require_weight_choice, select_events, unnamed_weight
+from curtains_hep.io.stored import as_numbers
 from curtains_hep.io.table import Chunk
+from curtains_hep.io.units import check_units
+from curtains_hep.studies.trained import TrainedScan
 
 __all__ = ["ClassifierProcessor", "DijetProcessor"]
 
@@ -31,12 +41,127 @@ FromEvents = Callable[[ak.Array], Any]
 _MASS_BINS = 10
 
 
-class DijetProcessor(ProcessorABC):
-    """Selects dijet events from NanoEvents, with the NanoAOD or the Delphes schema.
+@dataclass(frozen=True)
+class _Input:
+    """A chunk of NanoEvents as plain columns, and what the user's functions gave for it.
+
+    Attributes:
+        place: its dataset, file, tree and first entry.
+        masks: the user's selections, by name.
+        given: the user's ``weight`` and ``label``, if there are any.
+    """
+
+    place: tuple[Any, ...]
+    chunk: Chunk
+    masks: Mapping[str, Any]
+    given: Mapping[str, Any]
+
+
+class _Processor(ProcessorABC):
+    """What both processors share: the user's functions, and running on eager and on Dask arrays alike."""
+
+    def __init__(self, config: Config, **functions: FromEvents | None) -> None:
+        if unknown := functions.keys() - {"select", "weight", "label", "jets"}:
+            raise TypeError(f"{type(self).__name__} has no argument {unknown.pop()!r}.")
+        self.config = config
+        self._functions = {name: function for name, function in functions.items() if function}
+
+    def process(self, events: ak.Array) -> Any:
+        """One chunk's share of the result or, for Dask arrays, the whole result as a ``dask.delayed``."""
+        given = self._input(events)
+        return self._delayed(given) if dask.is_dask_collection(events) else self._process(given)
+
+    def _process(self, given: _Input) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _input(self, events: ak.Array) -> _Input:
+        jets, fields = self.config.input.jets, {}
+        for name in events.fields:
+            # coffea cannot build some of PHYSLITE's truth collections. They matter only if they are used.
+            with suppress(ValueError):
+                fields[name] = events[name]
+        # Its PHYSLITE schema calls the branches of 'AnalysisLargeRJetsAuxDyn' 'LargeRJets'.
+        for name in list(fields):
+            if normal_name(f"Analysis{name}_pt") == normal_name(f"{jets}_pt"):
+                fields[jets] = fields.pop(name)
+        given = {name: function(events) for name, function in self._functions.items()}
+        if "jets" in given:
+            fields[jets] = given.pop("jets")
+        if isinstance(given.get("weight"), Weights):
+            given["weight"] = given["weight"].weight()
+        masks = _named_masks(given.pop("select", {}))
+        place = tuple(
+            events.metadata.get(key, "") for key in ("dataset", "filename", "treename", "entrystart")
+        )
+        found, rows = branches(fields), 0 if dask.is_dask_collection(events) else len(events)
+        return _Input(place, Chunk(rows, list(found), lambda name: found[name]()), masks, given)
+
+    def _select(self, given: _Input, validation: bool = False) -> tuple[Events, Tally, Columns]:
+        """A chunk's passing events, whose ids are their rows; the count of the others; and its columns."""
+        chunk, options, rows = given.chunk, self.config.input, given.chunk.rows
+        own = {name: _per_event(name, values, rows) for name, values in given.given.items()}
+        if "label" in own:
+            names, read = [*(name for name in chunk.names if name != "label"), "label"], chunk.read
+            chunk = Chunk(rows, names, lambda name: own[name] if name == "label" else read(name))
+            options = options.model_copy(update={"label": "label"})
+        columns = Columns(chunk, options)
+        if "weight" not in own and (name := unnamed_weight(chunk.names, options)):
+            require_weight_choice(name, columns)
+        lacking = lacking_features(columns, self.config.features)
+        features = tuple(name for name in self.config.features if name not in lacking)
+        config = self.config.model_copy(update={"input": options, "features": features})
+        check_units(columns, config)
+        passing = {step: _per_event(step, mask, rows) > 0 for step, mask in given.masks.items()}
+        selected = select_events(
+            columns, config, validation=validation, passing=passing, weights=own.get("weight")
+        )
+        return *selected, columns
+
+    def _delayed(self, given: _Input) -> Any:
+        """A rehearsal on no events shows which branches are needed, and only those are read."""
+        lazy = {("mask", name): mask for name, mask in given.masks.items()}
+        lazy |= {("given", name): values for name, values in given.given.items()}
+        constants = {key: lazy.pop(key) for key in list(lazy) if not dask.is_dask_collection(lazy[key])}
+
+        @cache
+        def rehearsed(name: str) -> ak.Array:
+            lazy["branch", name] = given.chunk.read(name)
+            return ak.Array(lazy["branch", name].form.length_zero_array())
+
+        self._process(replace(given, chunk=replace(given.chunk, read=rehearsed), masks={}, given={}))
+        # dask-awkward's other optimisation fails with current versions of Dask.
+        with dask.config.set({"awkward.optimization.which": ["columns"]}):
+            parts = ak.zip(tuple(lazy.values()), depth_limit=1).to_delayed()
+        work = partial(self._process_part, list(given.chunk.names), list(lazy), constants)
+        shares = [dask.delayed(work)((given.place[0], number), part) for number, part in enumerate(parts)]
+        return dask.delayed(self._finish)(shares)
+
+    def _process_part(
+        self,
+        names: list[str],
+        keys: list[Any],
+        constants: dict[Any, Any],
+        place: tuple[Any, ...],
+        part: ak.Array,
+    ) -> dict[str, Any]:
+        values = dict(zip(keys, ak.unzip(ak.without_parameters(part)), strict=True)) | constants
+        branch, masks, given = (
+            {name: array for (kind, name), array in values.items() if kind == wanted}
+            for wanted in ("branch", "mask", "given")
+        )
+        return self._process(_Input(place, Chunk(len(part), names, branch.__getitem__), masks, given))
+
+    def _finish(self, shares: list[dict[str, Any]]) -> dict[str, Any]:
+        return self.postprocess(accumulate(shares))
+
+
+class DijetProcessor(_Processor):
+    """Selects events from NanoEvents, with the NanoAOD, PHYSLITE or Delphes schema.
 
     A ``Runner`` returns a dict. Its ``events`` go straight into ``curtains_hep.scan``, ``cutflow`` counts
-    them after each step, and ``datasets`` holds each dataset's own. They are ordered by dataset, file and
-    entry, whatever the executor and the chunk size.
+    them after each step, and ``datasets`` holds each dataset's own. With ``input.validation``, that region's
+    events are under ``validation``. They are ordered by dataset, file and entry, whatever the executor and
+    the chunk size. ``apply_to_fileset`` gives such a dict for each dataset.
 
     Args:
         config: the scan's configuration. Its ``features`` and ``input`` apply as they do to files.
@@ -55,47 +180,38 @@ class DijetProcessor(ProcessorABC):
         label: FromEvents | None = None,
         jets: FromEvents | None = None,
     ) -> None:
-        self.config = load_config(config)
-        self._select, self._weight, self._label, self._jets = select, weight, label, jets
+        super().__init__(load_config(config), select=select, weight=weight, label=label, jets=jets)
 
-    def select(self, events: ak.Array) -> tuple[Events, Tally, Columns]:
-        """A chunk's passing events, whose ids are their rows; the count of the others; and its columns."""
-        options, rows = self.config.input, len(events)
-        fields = {name: events[name] for name in events.fields}
-        if self._jets:
-            fields[options.jets] = self._jets(events)
-        if self._label:
-            fields["label"] = ak.Array(_per_event("label", self._label(events), rows))
-            options = options.model_copy(update={"label": "label"})
-        weights = None
-        if self._weight:
-            given = self._weight(events)
-            weights = _per_event("weight", given.weight() if isinstance(given, Weights) else given, rows)
-        masks = _named_masks(self._select(events)) if self._select else {}
-        passing = {step: _per_event(step, mask, rows) > 0 for step, mask in masks.items()}
-        chunk, config = _chunk(fields, rows), self.config.model_copy(update={"input": options})
-        return *select_events(chunk, config, passing, weights), Columns(chunk, options)
-
-    def process(self, events: ak.Array) -> dict[str, Any]:
-        place = tuple(
-            events.metadata.get(key, "") for key in ("dataset", "filename", "treename", "entrystart")
-        )
-        selected, tally, _ = self.select(events)
-        return {"chunks": [(place, selected, tally)]}
+    def _process(self, given: _Input) -> dict[str, Any]:
+        regions = {"chunks": False} | ({"validation": True} if self.config.input.validation else {})
+        return {key: [(given.place, *self._select(given, region)[:2])] for key, region in regions.items()}
 
     def postprocess(self, accumulator: dict[str, Any]) -> dict[str, Any]:
-        def joined(chunks: list[Any]) -> Events:
-            _, parts, tallies = zip(*chunks, strict=True)
-            return join(parts, reduce(add, tallies))
+        """Join the chunks in order."""
+        chunks, wanted = sorted(accumulator.pop("chunks"), key=lambda chunk: chunk[0]), self.config.features
+        lacking = {name for name in wanted for _, part, _ in chunks if name not in part.names}
+        features = leave_out(wanted, lacking, "The fileset")
 
-        chunks = sorted(accumulator.pop("chunks"), key=lambda chunk: chunk[0])
+        def joined(chunks: list[Any]) -> Events:
+            _, parts, tallies = zip(*sorted(chunks, key=lambda chunk: chunk[0]), strict=True)
+            tally = reduce(add, tallies)
+            tally.note_left_out([name for name in wanted if name in lacking])
+            return replace(join(part.with_features(features) for part in parts), cutflow=tally.cutflow())
+
+        datasets = {name: list(own) for name, own in groupby(chunks, key=lambda chunk: chunk[0][0])}
+        if len({part.labels is None for _, part, _ in chunks}) > 1:
+            raise InputError("Only some of the files have truth labels. Set 'input.defaults: {label: 0}'.")
         events = joined(chunks)
-        datasets = {name: joined(list(own)) for name, own in groupby(chunks, key=lambda chunk: chunk[0][0])}
-        accumulator.update(events=events, cutflow=dict(events.cutflow), datasets=datasets)
+        accumulator.update(events=events, cutflow=dict(events.cutflow))
+        accumulator["datasets"] = {
+            name: joined(own) if len(datasets) > 1 else events for name, own in datasets.items()
+        }
+        if "validation" in accumulator:
+            accumulator["validation"] = joined(accumulator["validation"])
         return accumulator
 
 
-class ClassifierProcessor(ProcessorABC):
+class ClassifierProcessor(_Processor):
     """Applies a finished scan's classifiers to NanoEvents, and fills histograms after each cut.
 
     A classifier sees only the events in its own signal region, and each event is scored by the fold that did
@@ -110,12 +226,10 @@ class ClassifierProcessor(ProcessorABC):
     """
 
     def __init__(self, run: str | PathLike[str], axes: Sequence[Any] = (), **selection: FromEvents) -> None:
-        from curtains_hep.studies.trained import TrainedScan
-
         self.scan = TrainedScan(run)
         if not self.scan.regions:
             raise RunError(f"No window of {run} was searched, so it has no classifier.")
-        self._dijets = DijetProcessor(self.scan.config, **selection)
+        super().__init__(self.scan.config, **selection)
         edges = [np.linspace(region.low, region.high, _MASS_BINS + 1) for region in self.scan.regions]
         mass = hist.axis.Variable(np.unique(np.round(edges, 9)), name=self.scan.config.input.mass)
         self._axes = {axis.name: axis for axis in (mass, *axes)}
@@ -126,15 +240,19 @@ class ClassifierProcessor(ProcessorABC):
         Call it in a processor of your own. An event passes the cut ε where the value is below ε. It is NaN
         for events that fail the selection or lie outside the region.
         """
-        selected, _, _ = self._dijets.select(events)
+        if dask.is_dask_collection(events):
+            raise InputError(
+                "tails needs the events of one chunk, as a Runner hands them over, not a Dask array."
+            )
+        selected, _, _ = self._select(self._input(events))
         tails = {str(region): np.full(len(events), np.nan) for region in self.scan.regions}
         for region, values in self.scan.tails(selected).items():
             tails[str(region)][selected.ids] = values
         return tails
 
-    def process(self, events: ak.Array) -> dict[str, Any]:
-        selected, tally, columns = self._dijets.select(events)
-        tails, dataset = self.scan.tails(selected), events.metadata.get("dataset", "")
+    def _process(self, given: _Input) -> dict[str, Any]:
+        selected, tally, columns = self._select(given)
+        tails, dataset = self.scan.tails(selected), given.place[0]
         cuts = {"none": np.inf} | {f"{cut:g}": cut for cut in self.scan.config.cuts}
         categories = (
             hist.axis.StrCategory([dataset], name="dataset", growth=True),
@@ -151,27 +269,9 @@ class ClassifierProcessor(ProcessorABC):
         return {"histograms": histograms, "cutflow": tally}
 
     def postprocess(self, accumulator: dict[str, Any]) -> dict[str, Any]:
+        """Turn the chunks' counts into a cutflow."""
         accumulator["cutflow"] = accumulator["cutflow"].cutflow()
         return accumulator
-
-
-def _chunk(fields: Mapping[str, Any], rows: int) -> Chunk:
-    """NanoEvents under the names of their branches, so that they take the path that files take."""
-    places: dict[str, tuple[Any, str | None]] = {}
-    for name, array in fields.items():
-        parts = array.fields
-        # The Delphes schema calls 'Tau[5]' 'Tau_5', and has both 'PT' and 'pt', of which the later is kept.
-        places |= {
-            normal_name(f"{name}_{'Tau' if part == 'Tau_5' else part}"): (array, part) for part in parts
-        }
-        if not parts:
-            places[name] = (array, None)
-
-    def read(name: str) -> Any:
-        array, part = places[name]
-        return ak.without_parameters(ak.materialize(array if part is None else array[part]))
-
-    return Chunk(rows, list(places), read)
 
 
 def _named_masks(selection: Any) -> Mapping[str, Any]:

@@ -56,3 +56,32 @@ def test_draws_are_uniform_and_independent_between_purposes(events):
 
 def test_seeds_differ_with_each_label():
     assert len({derive_seed(seed, step) for seed in range(30) for step in ("a", "b")}) == 60
+
+
+def test_kept_columns_survive_indexing_and_storage():
+    kept = {"event": np.array([2**64 - 1, 5, 7], np.uint64), "good": [True, False, True]}
+    events = Events.from_columns([1, 2, 3], {"a": [1, 2, 3]}, kept=kept)
+    again = Events.from_arrays(events[np.array([True, False, True])][:2].to_arrays())
+    assert {name: values.tolist() for name, values in again.kept.items()} == {
+        "event": [2**64 - 1, 7],
+        "good": [True, True],
+    }
+    assert not events.without_kept().kept
+
+
+def test_joining_changes_no_kept_value_and_blanks_those_that_a_part_lacks():
+    def part(**kept):
+        return Events.from_columns([1], {"a": [1]}, kept=kept)
+
+    joined = Events.concatenate([part(n=np.uint64([2**63 + 1]), x=[0.5]), part(n=[2**62 + 1]), part()])
+    assert joined.kept["n"].tolist() == [2**63 + 1, 2**62 + 1, 0]
+    np.testing.assert_array_equal(joined.kept["x"], [0.5, np.nan, np.nan])
+    assert joined.cutflow == {"read": 3}
+    for other in ([-1], [0.5]):
+        with pytest.raises(InputError, match="'n' has different types"):
+            Events.concatenate([part(n=np.uint64([2**63 + 1])), part(n=other)])
+
+
+def test_joining_goes_by_the_names_of_the_features(events):
+    joined = Events.concatenate([events, events.with_features(["b", "a"])])
+    np.testing.assert_array_equal(joined.features[5000:], events.features)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable
 from functools import reduce
 from typing import Any
@@ -11,16 +12,40 @@ import numpy as np
 
 from curtains_hep.errors import suggest
 
-__all__ = ["FUNCTIONS", "Expression"]
+__all__ = ["FUNCTIONS", "Expression", "is_true"]
 
 MAX_LENGTH = 400
 MAX_DEPTH = 60
 
-FUNCTIONS: dict[str, np.ufunc] = {
+_COLUMN = re.compile(r"\w+(\.[^\W_]\w*)*(\[\d+\])?")
+
+
+def is_true(values: Any) -> Any:
+    """Any number but 0 and NaN."""
+    return np.abs(values) > 0
+
+
+def _both(left: Any, right: Any) -> Any:
+    return is_true(left) & is_true(right)
+
+
+def _either(left: Any, right: Any) -> Any:
+    return is_true(left) | is_true(right)
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
     name: getattr(np, name)
-    for name in ("abs", "sqrt", "exp", "log", "log10", "sin", "cos", "tan", "sinh", "cosh", "tanh", "hypot")
-} | {"arcsinh": np.arcsinh, "arctan2": np.arctan2, "min": np.minimum, "max": np.maximum}
-_OPERATORS: dict[type, np.ufunc] = {
+    for name in (
+        *("abs", "sign", "floor", "sqrt", "hypot", "exp", "log", "log10", "isfinite"),
+        *("sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2"),
+        *("sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh"),
+    )
+} | {
+    "min": np.minimum,
+    "max": np.maximum,
+    "where": lambda condition, yes, no: np.where(is_true(condition), yes, no),
+}
+_OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
     ast.Mult: np.multiply,
@@ -35,10 +60,10 @@ _OPERATORS: dict[type, np.ufunc] = {
     ast.GtE: np.greater_equal,
     ast.Eq: np.equal,
     ast.NotEq: np.not_equal,
-    ast.And: np.logical_and,
-    ast.BitAnd: np.logical_and,
-    ast.Or: np.logical_or,
-    ast.BitOr: np.logical_or,
+    ast.And: _both,
+    ast.BitAnd: _both,
+    ast.Or: _either,
+    ast.BitOr: _either,
     ast.Not: np.logical_not,
     ast.Invert: np.logical_not,
 }
@@ -53,7 +78,8 @@ class Expression:
     Everything is computed in float64, where true is 1 and false is 0.
 
     Attributes:
-        names: the columns that it uses.
+        names: the columns that it uses. ``muon1.px`` and ``weights[0]`` are each one name.
+        numbers: the constants in it.
 
     Raises:
         ValueError: the text holds anything but names, numbers, operators and the listed functions.
@@ -69,7 +95,20 @@ class Expression:
                 f"this is no expression ({error.msg}); write 'and', 'or', 'not' and '==' as in Python"
             ) from None
         self.names: list[str] = []
+        self.numbers: list[float] = []
+        self._text, self._tree = text, tree.body
         self._root = self._compile(tree.body, 0)
+
+    def conditions(self) -> list[str]:
+        """The parts that ``and`` joins, or else the whole text."""
+        match self._tree:
+            case ast.BoolOp(op=ast.And(), values=parts):
+                pass
+            case ast.BinOp(op=ast.BitAnd(), left=left, right=right):
+                parts = [left, right]
+            case _:
+                return [self._text]
+        return [condition for part in parts for condition in Expression(ast.unparse(part)).conditions()]
 
     def __call__(self, lookup: Lookup) -> Any:
         """The value, given a function from a name to its column."""
@@ -80,16 +119,18 @@ class Expression:
         if depth > MAX_DEPTH:
             raise ValueError(f"an expression may nest at most {MAX_DEPTH} operations")
 
-        def apply(function: np.ufunc, *operands: ast.expr) -> _Step:
+        def apply(function: Callable[..., Any], *operands: ast.expr) -> _Step:
             steps = [self._compile(operand, depth + 1) for operand in operands]
             return lambda lookup: np.asarray(function(*(step(lookup) for step in steps)), np.float64)
 
         match node:
             case ast.Constant(value=int() | float() as number) if abs(number) < 1e300:
+                self.numbers.append(number)
                 return lambda lookup: np.float64(number)
             case ast.Name(id="pi"):
                 return lambda lookup: np.float64(np.pi)
-            case ast.Name(id=name):
+            case ast.Name() | ast.Attribute() | ast.Subscript() if _COLUMN.fullmatch(ast.unparse(node)):
+                name = ast.unparse(node)
                 self.names.append(name)
                 return lambda lookup: lookup(name)
             case ast.UnaryOp(op=unary, operand=operand):
@@ -116,8 +157,8 @@ class Expression:
                     raise ValueError(
                         f"there is no function {name!r}. {suggest(name, FUNCTIONS).removesuffix('.')}"
                     )
-                if len(arguments) != FUNCTIONS[name].nin:
-                    raise ValueError(f"{name}() takes {FUNCTIONS[name].nin} argument(s)")
+                if len(arguments) != (wanted := getattr(FUNCTIONS[name], "nin", 3)):
+                    raise ValueError(f"{name}() takes {wanted} argument(s)")
                 return apply(FUNCTIONS[name], *arguments)
         raise ValueError(
             f"{ast.unparse(node)!r} is not allowed; use names, numbers, arithmetic, comparisons and functions"

@@ -9,9 +9,13 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
+import lazy_loader
+
 from curtains_hep.errors import InputError, suggest
 
 __all__ = ["DATASETS", "Dataset", "fetch"]
+
+pooch = lazy_loader.load("pooch")
 
 ZENODO = "https://zenodo.org/records/6466204/files/"
 CACHE_VARIABLE = "CURTAINS_HEP_CACHE"
@@ -60,8 +64,6 @@ def fetch(names: str | Sequence[str] = (), cache: str | PathLike[str] | None = N
 
     ``$CURTAINS_HEP_MIRROR`` is the URL of a folder to download from instead of Zenodo.
     """
-    import pooch
-
     known = DATASETS | {dataset.file: dataset for dataset in DATASETS.values()}
     wanted = [names] if isinstance(names, str) else list(names) or ["features"]
     for name in wanted:

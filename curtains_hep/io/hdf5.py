@@ -5,67 +5,61 @@ from __future__ import annotations
 import pickletools
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cache
-from itertools import starmap
-from statistics import mode
 from typing import Any
 
 import h5py
 import hdf5plugin  # noqa: F401  (registers Blosc and the other compression filters)
 import numpy as np
 
+from curtains_hep.config.inputs import InputOptions
 from curtains_hep.errors import InputError
 from curtains_hep.events import Array
-from curtains_hep.io.table import PARTICLES, Chunk, Table, row_ranges
+from curtains_hep.io.arrays import Place, Places, commonest_length, places_in, table_of
+from curtains_hep.io.table import PARTICLES, Table
 
-__all__ = ["open_hdf5"]
+__all__ = ["open_tables"]
 
 _MAX_DEPTH = 8
 _PICKLED_NAMES = {"UNICODE", "BINUNICODE", "SHORT_BINUNICODE", "STRING", "SHORT_BINSTRING", "INT", "LONG"}
 
 
-@dataclass(frozen=True)
-class _Place:
-    """Where a column lies: in a dataset, perhaps in one of its fields, perhaps in one column of that."""
-
-    dataset: h5py.Dataset
-    field: str | None = None
-    position: int | None = None
-
-
-_Places = list[tuple[str, _Place]]
-
-
 @contextmanager
-def open_hdf5(path: str) -> Iterator[dict[str, Table] | None]:
-    """The tables by key, or ``None`` if nothing was ever written to the file."""
+def open_tables(path: str, options: InputOptions) -> Iterator[dict[str, Table] | None]:
+    """The tables by key, or ``None`` if nothing was ever written to the file.
+
+    A group's table joins all the datasets under it, as ``muon1/px``. It can also reach those elsewhere in
+    the file, by their whole paths.
+    """
     with h5py.File(path, "r", locking=False) as file:
-        tables = {node.name.strip("/") or "/": _table(_places(node)) for node in _candidates(file)}
+        nodes = dict(_walk(file))
+        datasets = {key: node for key, node in nodes.items() if isinstance(node, h5py.Dataset)}
+        columns = [
+            place for key, node in datasets.items() if not _is_raw(node) for place in places_in(node, key)
+        ]
+        tables = {key: table for key, node in nodes.items() if (table := _table(key, node, columns))}
+        # A file that is one matrix is that matrix.
+        if len(datasets) == 1 and datasets.keys() <= tables.keys():
+            tables = {key: table for key, table in tables.items() if key != "/"}
         yield tables if len(file) else None
 
 
-def _table(places: _Places) -> Table:
-    # An array of another length beside the columns, such as bin edges, matters only if it is asked for.
-    rows = mode([len(place.dataset) for _, place in places] or [0])
-    names, by_name = [name for name, _ in places], dict(places)
-
-    def chunk(start: int, stop: int) -> Chunk:
-        block = cache(lambda dataset: _rows(dataset, start, stop))
-
-        def read(name: str) -> Array:
-            place = by_name[name]
-            if len(place.dataset) != rows:
-                raise InputError(
-                    f"The column {name!r} has {len(place.dataset)} rows, but the others have {rows}."
-                )
-            values = block(place.dataset)
-            values = values if place.field is None else values[place.field]
-            return values if place.position is None else values[:, place.position]
-
-        return Chunk(stop - start, names, read)
-
-    return Table(rows, names, starmap(chunk, row_ranges(rows, len(names))))
+def _table(key: str, node: Any, columns: Places) -> Table | None:
+    if isinstance(node, h5py.Dataset):
+        own = places_in(node) if node.ndim == 2 or node.dtype.names else []
+    elif "pandas_type" not in node.attrs:
+        prefix = "" if key == "/" else f"{key}/"
+        own = [(name.removeprefix(prefix), place) for name, place in columns if name.startswith(prefix)]
+    elif _text(node.attrs["pandas_type"]) in ("frame", "frame_table"):
+        return table_of(_table_format(node["table"]) if "table" in node else _fixed_format(node), _rows)
+    else:
+        return None
+    if not own:
+        return None
+    rows = commonest_length([(name, place) for name, place in own if "/" not in name] or own)
+    names = {name for name, _ in own}
+    elsewhere = [(name, place) for name, place in columns if name not in names and place.array is not node]
+    others = [(name, place) for name, place in elsewhere if len(place.array) == rows]
+    return table_of(own + others, _rows, rows=rows, borrowed={name for name, _ in others})
 
 
 def _rows(dataset: h5py.Dataset, start: int, stop: int) -> Array:
@@ -81,36 +75,15 @@ def _rows(dataset: h5py.Dataset, start: int, stop: int) -> Array:
     return values
 
 
-def _candidates(group: h5py.Group, depth: int = 0) -> Iterator[Any]:
-    """The groups and datasets that could hold events."""
-    if "pandas_type" in group.attrs:
-        if _text(group.attrs["pandas_type"]) in ("frame", "frame_table"):
-            yield group
+def _walk(group: h5py.Group, key: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
+    """Each group and dataset with its key, but not the parts of a pandas object."""
+    yield key or "/", group
+    if "pandas_type" in group.attrs or depth > _MAX_DEPTH:
         return
-    members = _members(group).values()
-    if any(map(_is_column, members)):
-        yield group
-    for member in members:
-        if isinstance(member, h5py.Group) and depth < _MAX_DEPTH:
-            yield from _candidates(member, depth + 1)
-        elif isinstance(member, h5py.Dataset) and (
-            _is_raw(member) or (member.dtype.names and member.ndim == 1)
-        ):
-            yield member
-
-
-def _members(group: h5py.Group) -> dict[str, Any]:
-    """A link could lead to any other file, so it is not followed."""
-    return {name: group[name] for name in group if isinstance(group.get(name, getlink=True), h5py.HardLink)}
-
-
-def _is_column(node: Any) -> bool:
-    return (
-        isinstance(node, h5py.Dataset)
-        and node.ndim in (1, 2)
-        and node.dtype.kind in "biuf"
-        and not _is_raw(node)
-    )
+    # A link could lead to any other file, so it is not followed.
+    for name in (name for name in group if isinstance(group.get(name, getlink=True), h5py.HardLink)):
+        member, inner = group[name], f"{key}/{name}".lstrip("/")
+        yield from _walk(member, inner, depth + 1) if isinstance(member, h5py.Group) else [(inner, member)]
 
 
 def _is_raw(dataset: h5py.Dataset) -> bool:
@@ -118,30 +91,20 @@ def _is_raw(dataset: h5py.Dataset) -> bool:
     return dataset.ndim == 2 and dataset.shape[1] - 3 * PARTICLES in (0, 1)
 
 
-def _places(node: Any) -> _Places:
-    if isinstance(node, h5py.Dataset) and node.dtype.names:
-        return [(name, _Place(node, name)) for name in node.dtype.names]
-    if isinstance(node, h5py.Dataset):
-        return [(str(index), _Place(node, position=index)) for index in range(node.shape[1])]
-    if "pandas_type" not in node.attrs:
-        return [(name, _Place(member)) for name, member in _members(node).items() if _is_column(member)]
-    return _table_format(node["table"]) if "table" in node else _fixed_format(node)
-
-
-def _fixed_format(frame: h5py.Group) -> _Places:
+def _fixed_format(frame: h5py.Group) -> Places:
     """pandas stores a ``(rows, columns)`` block for each dtype. One of objects is a pickle, so it is left."""
-    places: _Places = []
+    places: Places = []
     for number in range(frame.attrs["nblocks"]):
         block = frame[f"block{number}_values"]
         # An array without rows is stored as a stand-in, with its real shape in an attribute.
         if block.ndim == 2 and block.dtype.kind in "biuf" and "shape" not in block.attrs:
             names = map(_text, frame[f"block{number}_items"][:])
-            places += [(name, _Place(block, position=index)) for index, name in enumerate(names)]
+            places += [(name, Place(block, position=index)) for index, name in enumerate(names)]
     return places
 
 
-def _table_format(table: h5py.Dataset) -> _Places:
-    places: _Places = []
+def _table_format(table: h5py.Dataset) -> Places:
+    places: Places = []
     for field in table.dtype.names[1:]:
         # A categorical column holds codes, not its values.
         if table.dtype[field].base.kind in "biuf" and b"category" not in table.attrs.get(
@@ -152,7 +115,7 @@ def _table_format(table: h5py.Dataset) -> _Places:
             if len(names) != (wide[0] if wide else 1):
                 raise InputError(f"The names in {table.name}/{field} are not plain text or whole numbers.")
             places += [
-                (name, _Place(table, field, index if wide else None)) for index, name in enumerate(names)
+                (name, Place(table, field, index if wide else None)) for index, name in enumerate(names)
             ]
     return places
 

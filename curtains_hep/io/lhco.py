@@ -1,33 +1,31 @@
-"""The older LHC Olympics text format, gzipped or not: a line for each event, then one for each object."""
+"""The older LHC Olympics text format, compressed or not: a line for each event, then one for each object."""
 
 from __future__ import annotations
 
-import gzip
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
 
 import numpy as np
 
+from curtains_hep.config.inputs import InputOptions
 from curtains_hep.errors import InputError
 from curtains_hep.io.table import CHUNK_ROWS, Chunk, Table
+from curtains_hep.io.text import open_text
 
-__all__ = ["open_lhco"]
+__all__ = ["open_tables"]
 
 _NAMES = [f"{part}j{jet}" for jet in "12" for part in ("pt", "eta", "phi", "m")]
-_JET = 4
+_JET, _MISSING_ENERGY = 4, 6
 _MAX_LINE = 100_000
 
 _Jet = tuple[float, float, float, float]
 
 
 @contextmanager
-def open_lhco(path: str) -> Iterator[dict[str, Table]]:
+def open_tables(path: str, options: InputOptions) -> Iterator[dict[str, Table]]:
     """One table, with the two jets of highest pT in each event."""
-    rows = sum(words[0] == "0" for _, words in _lines(path))
-    if not rows and (stray := next(_lines(path), None)):
-        raise _bad_line(*stray)
-    yield {"events": Table(rows, _NAMES, _chunks(path))}
+    yield {"events": Table(len(list(islice(_lines(path), 1))), _NAMES, _chunks(path), counted=False)}
 
 
 def _chunks(path: str) -> Iterator[Chunk]:
@@ -39,12 +37,13 @@ def _chunks(path: str) -> Iterator[Chunk]:
 
 def _events(path: str) -> Iterator[list[_Jet]]:
     jets: list[_Jet] | None = None
-    width = 0
+    width, kind, all_closed = 0, None, True
     for number, words in _lines(path):
         if words[0] == "0":
             if jets is not None:
+                all_closed &= kind == _MISSING_ENERGY
                 yield jets
-            jets = []
+            jets, kind = [], None
             continue
         width = width or len(words)
         try:
@@ -55,14 +54,17 @@ def _events(path: str) -> Iterator[list[_Jet]]:
             raise _bad_line(number, words)
         if kind == _JET:
             jets.append((pt, eta, phi, mass))
-    if jets is not None:
-        yield jets
+    # The missing energy closes an event. Where a writer leaves it out, an event has at least one object.
+    if kind is None or (all_closed and kind != _MISSING_ENERGY):
+        raise InputError(
+            f"The file is cut off: its last event ends at line {number}, before its missing energy."
+        )
+    yield jets or []
 
 
 def _lines(path: str) -> Iterator[tuple[int, list[str]]]:
     """The words of each line that is neither blank nor a comment."""
-    opener = gzip.open if path.lower().endswith(".gz") else open
-    with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
+    with open_text(path) as file:
         for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE), ""), 1):
             if len(line) == _MAX_LINE:
                 raise InputError(
@@ -74,6 +76,6 @@ def _lines(path: str) -> Iterator[tuple[int, list[str]]]:
 
 def _bad_line(number: int, words: list[str]) -> InputError:
     return InputError(
-        f"Line {number} is cut off or is not LHCO text in UTF-8: {' '.join(words)[:80]!r}. An event "
-        "starts with '0 NUMBER TRIGGER', and each object has the same columns: '# typ eta phi pt jmass ...'."
+        f"Line {number} is cut off or is not LHCO text: {' '.join(words)[:80]!r}. An event starts with "
+        "'0 NUMBER TRIGGER', and each object has the same columns: '# typ eta phi pt jmass ...'."
     )

@@ -1,146 +1,167 @@
-"""Files to events."""
+"""Files, and tables in memory, to events."""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Generator
+from dataclasses import replace
 
 import numpy as np
 
-from curtains_hep.config import Config
-from curtains_hep.config.inputs import InputOptions
-from curtains_hep.errors import InputError
+from curtains_hep.config import load_config
+from curtains_hep.config.expressions import Expression
+from curtains_hep.config.loading import ConfigSource
+from curtains_hep.errors import InputError, suggest
 from curtains_hep.events import Array, Events
 from curtains_hep.io.columns import Columns
-from curtains_hep.io.files import Paths, Source, find_sources, open_table
-from curtains_hep.io.particles import is_raw, with_jets
-from curtains_hep.io.provenance import remaining_options
-from curtains_hep.io.selection import Tally, join, label_column, select_events
-from curtains_hep.io.stored import Stored
-from curtains_hep.io.table import Table
+from curtains_hep.io.cutflow import Stage, Tally
+from curtains_hep.io.duplicates import find_copies, fingerprints
+from curtains_hep.io.input_file import InputFile
+from curtains_hep.io.input_set import InputSet
+from curtains_hep.io.joining import append_rows, join
+from curtains_hep.io.provenance import IN_VALIDATION
+from curtains_hep.io.selection import require_weight_choice, select_events
+from curtains_hep.io.sources import Given
+from curtains_hep.io.stored import MissingColumn
 from curtains_hep.io.units import check_units
 
 __all__ = ["EventStream", "read_events"]
 
 logger = logging.getLogger(__name__)
 
+_GENERATOR_WEIGHTS = ("genWeight", "EventInfo.mcEventWeights", "Event.Weight")
 
-def read_events(paths: Paths, config: Config) -> Events:
-    """The events of all files, with the configured features, numbered in input order.
+
+def read_events(paths: Given, config: ConfigSource = None) -> Events:
+    """The selected events of all inputs, with the configured features, numbered in input order.
 
     Args:
-        paths: files, globs or URLs, each with an optional ``:tree`` or ``:key``.
+        paths: files, folders, globs or URLs, each with an optional ``:tree`` or ``:key``; or a DataFrame, an
+            Awkward array or a dict of arrays.
+        config: a :class:`Config`, a mapping or a YAML file. Its ``features`` and ``input`` apply.
 
     Raises:
-        InputError: a file cannot be read, or no event is left.
+        InputError: an input cannot be read, or no event is left.
+
+    Example:
+        >>> table = {"m": [88.0, 91.5, 60.2], "pt": [12.0, 48.0, 30.0]}
+        >>> events = read_events(table, {"features": ["pt"], "input": {"mass": "m", "select": "pt > 20"}})
+        >>> events.cutflow
+        {'read': 3, 'pt > 20': 2}
     """
-    stream = EventStream(paths, config)
-    events = join([events for events, _ in stream.batches(config.features)], stream.tally)
-    if not len(events):
-        steps = ", ".join(f"{step}: {count}" for step, count in events.cutflow.items())
-        raise InputError(
-            f"No event is left in {', '.join(str(file.source) for file in stream.files[:3])} ({steps})."
-        )
-    return events
-
-
-@dataclass(frozen=True)
-class _File:
-    source: Source
-    rows: int
-    options: InputOptions
-    stored: Stored
-
-    @property
-    def labelled(self) -> bool:
-        return label_column(self.stored, self.options) is not None
+    return EventStream(InputSet(paths, load_config(config))).read()
 
 
 class EventStream:
-    """Several files, read chunk by chunk. Each is first opened once, so that a bad one is found early.
+    """One pass over a sample, chunk by chunk.
+
+    Args:
+        inputs: the sample.
+        copy_weight: keep a weight column that the settings do not name, as ``weight``, and do not refuse it.
 
     Attributes:
-        sources: every file that was named.
-        files: those that have events.
-        labelled: whether every event has a truth label.
-        weighted: whether any file's weights count.
         tally: what has been read and dropped so far.
     """
 
-    def __init__(self, paths: Paths, config: Config) -> None:
-        self._config = config
+    def __init__(self, inputs: InputSet, *, copy_weight: bool = False) -> None:
         self.tally = Tally()
-        self.sources = find_sources(paths)
-        self.files: list[_File] = []
-        for source in self.sources:
-            with self._open(source) as (table, options):
-                if table.rows:
-                    self.files.append(_File(source, table.rows, options, Stored(table.names, options)))
-                elif len(self.sources) > 1:
-                    logger.warning("%s is empty.", source)
-        if not self.files:
-            raise InputError(
-                f"{self.sources[0]} is empty{', and so is every other input' * (len(self.sources) > 1)}."
-            )
+        self._inputs, self._copy_weight = inputs, copy_weight
+        self._prints = np.empty(0, np.uint64)
+        self._ends: list[int] = []
 
-        unlabelled = [file for file in self.files if not file.labelled]
-        self._key = None
-        if config.input.master_key and unlabelled and config.input.label is not False:
-            self._key = _master_key(config.input.master_key, sum(file.rows for file in unlabelled))
-        self.labelled = not unlabelled or self._key is not None
-        if not self.labelled and len(unlabelled) < len(self.files):
-            logger.warning(
-                "%s has no truth labels, so those of the other files are left out.", unlabelled[0].source
-            )
-        self.weighted = any(file.options.weight for file in self.files)
-        if ignored := [
-            file for file in self.files if file.options.weight is None and "weight" in file.stored
-        ]:
-            logger.warning(
-                "The column 'weight' of %s does not count. Set input.weight to 'weight', or to false.",
-                ignored[0].source,
-            )
+    def read(self) -> Events:
+        """All selected events as one table."""
+        events = join(self.batches())
+        wanted = np.ones(len(events), bool)
+        wanted[self.copies()] = False
+        self._prints = np.empty(0, np.uint64)
+        if self._inputs.role == "signal" and events.labels is not None:
+            # A labelled file may hold background too, but labels that are all 0 are no truth.
+            signal = np.concatenate([part >= part.any() for part in np.split(events.labels, self._ends[:-1])])
+            if background := int(np.count_nonzero(wanted & ~signal)):
+                self.tally.dropped[Stage.JOINED, "labelled as signal"] = background
+            events, wanted = replace(events, labels=np.ones(len(events))), wanted & signal
+        if not wanted.all():
+            events = replace(events[wanted], ids=np.arange(np.count_nonzero(wanted)))
+        return replace(events, cutflow=self.tally.cutflow())
 
-    def batches(
-        self, features: Sequence[str], copied: Sequence[str] = ()
-    ) -> Generator[tuple[Events, list[Array]], None, None]:
-        """Each chunk's selected events, and their values in the ``copied`` columns, which are not checked."""
-        key = self._key
-        for file in self.files:
-            config = self._config.model_copy(update={"input": file.options, "features": features})
-            with self._open(file.source) as (table, options):
-                for number, chunk in enumerate(table.chunks):
-                    columns = Columns(chunk, options)
-                    if number == 0:
-                        check_units(columns, config)
-                    events, tally = select_events(chunk, config)
-                    self.tally += tally
+    def batches(self) -> Generator[Events, None, None]:
+        """Each chunk's selected events."""
+        inputs, key = self._inputs, self._inputs.settle_labels()
+        for file in inputs.files:
+            self.tally += Tally.before(file.earlier)
+            with file.open(inputs.config) as chunks:
+                for number, columns in enumerate(chunks):
+                    events = self._select(file, columns, first=number == 0)
                     if key is not None and not file.labelled:
-                        events, key = replace(events, labels=key[events.ids]), key[chunk.rows :]
-                    yield events, [columns[name][events.ids] for name in copied]
+                        events, key = replace(events, labels=key[events.ids]), key[columns.rows :]
+                    append_rows(self._prints, fingerprints(events, len(self._prints)))
+                    yield events
+            self._ends.append(len(self._prints))
+        self.tally.note_left_out(inputs.left_out)
+        if not len(self._prints) and inputs.role == "validation":
+            raise InputError(
+                f"{self.tally.why_none(f'the validation region of {inputs}')} Its events must fail "
+                "input.select, and come from the original files or from one converted with input.validation."
+            )
+        if not len(self._prints):
+            raise InputError(self.tally.why_none(str(inputs)))
 
-    @contextmanager
-    def _open(self, source: Source) -> Iterator[tuple[Table, InputOptions]]:
-        with open_table(source, self._config.input) as table:
-            options = remaining_options(table, self._config.input)
-            with with_jets(table, options) if is_raw(table.names) else nullcontext(table) as readable:
-                yield readable, options
+    def copies(self) -> Array:
+        """After the last batch: the events to drop as duplicates, which it also counts in the tally."""
+        choice = self._inputs.config.input.duplicates
+        copies, originals = find_copies(self._prints) if choice != "keep" else np.empty((2, 0), int)
+        if len(copies) and choice == "refuse":
+            later, earlier = np.searchsorted(self._ends, [copies[0], originals[0]], "right")
+            repeated = "its own" if later == earlier else self._inputs.files[earlier].source
+            raise InputError(
+                f"{len(copies):,} events are copies of others, and would count twice: "
+                f"{self._inputs.files[later].source} repeats events of {repeated}. Give each event once, or "
+                "add --set input.duplicates=drop. If they are different events, set it to 'keep'."
+            )
+        found = copies
+        # Among coarse values, each search finds one copied stretch.
+        while len(found):
+            left = np.delete(np.arange(len(self._prints)), copies)
+            found = left[find_copies(self._prints[left])[0]]
+            copies = np.union1d(copies, found)
+            self.tally.dropped[Stage.JOINED, "not a duplicate"] = len(copies)
+        return copies
 
+    def _select(self, file: InputFile, columns: Columns, first: bool) -> Events:
+        config = self._inputs.config.model_copy(update={"input": file.options})
+        among = columns[IN_VALIDATION] == (self._inputs.role == "validation") if file.has_regions else None
+        try:
+            if first:
+                check_units(columns, config)
+            events, tally = select_events(
+                columns, config, validation=bool(file.options.validation), among=among
+            )
+        except MissingColumn as error:
+            raise InputError(self._explained(file, error)) from None
+        self.tally += tally
+        if (name := file.unnamed_weight) and name not in config.features:
+            if self._copy_weight:
+                return replace(events, kept={"weight": columns[name][events.ids], **events.kept})
+            require_weight_choice(name, columns)
+        elif first and file.options.weight is None and file is self._inputs.files[0]:
+            for name in filter(file.stored.__contains__, _GENERATOR_WEIGHTS):
+                logger.warning(
+                    "The %s of %s does not count, unless input.weight names it.", name, file.source
+                )
+        return events
 
-def _master_key(path: str, rows: int) -> Array:
-    try:
-        labels = np.array(Path(path).expanduser().read_text(encoding="utf-8-sig").split(), float)
-    except OSError as error:
-        raise InputError(f"Cannot read the master key {path}: {error.strerror}.") from error
-    except ValueError:
-        labels = np.array([np.nan])
-    if not np.isin(labels, (0, 1)).all():
-        raise InputError(f"The master key {path} must be text with a 0 or a 1 on each line.")
-    if len(labels) != rows:
-        raise InputError(
-            f"The master key {path} has {len(labels):,} labels, but there are {rows:,} events to label."
-        )
-    return labels
+    def _explained(self, file: InputFile, error: MissingColumn) -> str:
+        name = error.column
+        if isinstance(events := file.source.data, Events):
+            if name in self._inputs.config.features:
+                return f"The events have no feature {name!r}. {suggest(name, events.names)}"
+            return (
+                f"The settings use {name!r}, which is neither a feature nor a kept column of the events. "
+                "Leave out a setting that was applied before, or hand over the original table."
+            )
+        if file.options.weight and name in Expression(file.options.weight).names:
+            return f"{error} If this file is unweighted, set 'input.defaults: {{{name}: 1}}'."
+        if any(name in other.stored for other in self._inputs.files):
+            return f"{error} Other inputs have it. To fill it in, set 'input.defaults: {{{name}: 0}}'."
+        return str(error)

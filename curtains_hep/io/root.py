@@ -5,41 +5,52 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from itertools import starmap
+from pathlib import Path
 from typing import Any
 
 import uproot
 
+from curtains_hep.config.inputs import InputOptions
 from curtains_hep.errors import InputError
-from curtains_hep.io.table import Chunk, Table, row_ranges
+from curtains_hep.io.table import NOTE_KEY, Chunk, Table, row_ranges
 
-__all__ = ["open_root"]
+__all__ = ["open_tables"]
 
 _TREES = ("TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple")
 _NUMBERS = re.compile(r"([\w:]+<)*(float|double|bool|std::u?int\d+_t)[\d,>]*")
 
 
 @contextmanager
-def open_root(location: str) -> Iterator[dict[str, Table] | None]:
+def open_tables(location: str, options: InputOptions) -> Iterator[dict[str, Table] | None]:
     """The trees by name, or ``None`` if nothing was ever written to the file."""
-    # Given as a mapping, the name is not searched for a colon. Without a cache, memory stays flat.
-    with uproot.open({location: None}, array_cache=None) as file:
-        size, expected = file.file.source.num_bytes, file.file.fEND
-        if size < expected:
+    # uproot and fsspec both give a meaning to colons in a name, so a local file is handed over open.
+    remote = "://" in location
+    with (
+        nullcontext({location: None}) if remote else Path(location).open("rb") as source,
+        # Without a cache, memory stays flat.
+        uproot.open(source, array_cache=None) as file,
+    ):
+        size = file.file.source.num_bytes if remote else Path(location).stat().st_size
+        if size < (expected := file.file.fEND):
             raise InputError(f"The file is cut off: it has {size:,} of its {expected:,} bytes.")
         # A name without a cycle number gives the newest copy of a tree.
         kinds = file.classnames(cycle=False)
-        yield {name: _table(file[name]) for name, kind in kinds.items() if kind in _TREES} if kinds else None
+        note = str(file[NOTE_KEY]) if kinds.get(NOTE_KEY) == "TObjString" else ""
+        tables = {name: _table(file[name], note) for name, kind in kinds.items() if kind in _TREES}
+        yield tables if kinds else None
 
 
-def _table(tree: Any) -> Table:
+def _table(tree: Any, note: str) -> Table:
     if isinstance(tree, uproot.TTree):
-        paths, title = _branches(tree), tree.title
+        # Release 0.1.0 kept its note in the title.
+        paths, note = _branches(tree), note or tree.title
     else:
-        paths, title = {path: path for path in _fields(tree)}, ""
+        paths = {path: path for path in _fields(tree)}
 
+    names = list(paths)
     held: dict[str, tuple[range, Any]] = {}
 
     def read(start: int, stop: int, name: str) -> Any:
@@ -52,9 +63,9 @@ def _table(tree: Any) -> Table:
         return values[start - entries.start : stop - entries.start]
 
     def chunk(start: int, stop: int) -> Chunk:
-        return Chunk(stop - start, list(paths), partial(read, start, stop))
+        return Chunk(stop - start, names, partial(read, start, stop))
 
-    return Table(tree.num_entries, list(paths), starmap(chunk, row_ranges(tree.num_entries)), title)
+    return Table(tree.num_entries, names, starmap(chunk, row_ranges(tree.num_entries)), note)
 
 
 def _basket_ends(column: Any) -> list[int]:

@@ -2,114 +2,126 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from functools import reduce
 
 import numpy as np
 
 from curtains_hep.config import Config
+from curtains_hep.config.expressions import is_true
 from curtains_hep.config.inputs import InputOptions
-from curtains_hep.errors import InputError
+from curtains_hep.errors import ConfigError, InputError
 from curtains_hep.events import Array, Events
 from curtains_hep.io.columns import Columns
+from curtains_hep.io.cutflow import Stage, Tally
 from curtains_hep.io.stored import Stored
-from curtains_hep.io.table import Chunk
 
-__all__ = ["Tally", "join", "label_column", "select_events"]
+__all__ = ["label_column", "require_weight_choice", "select_events", "unnamed_weight"]
 
-# The stages of a cutflow, in order.
-_JETS, _CHOSEN, _FINITE = range(3)
-
-
-@dataclass
-class Tally:
-    """The events read, and those that each step dropped. Tallies of chunks add up to the cutflow."""
-
-    read: int = 0
-    clipped: int = 0
-    dropped: Counter[tuple[int, str]] = field(default_factory=Counter)
-
-    def __add__(self, other: Tally) -> Tally:
-        dropped = self.dropped.copy()
-        dropped.update(other.dropped)
-        return Tally(self.read + other.read, self.clipped + other.clipped, dropped)
-
-    def cutflow(self) -> dict[str, int]:
-        """The number of events left after each step. A check for bad values appears only if it found any."""
-        left = self.read
-        steps = {"read": left}
-        for (stage, step), count in sorted(self.dropped.items(), key=lambda item: item[0][0]):
-            left -= count
-            if count or stage != _FINITE:
-                steps[step] = left
-        if self.clipped:
-            steps[f"negative jet mass set to 0 in {self.clipped}"] = left
-        return steps
-
-
-def join(parts: Sequence[Events], tally: Tally) -> Events:
-    """The parts as one table, numbered in order."""
-    events = Events.concatenate(parts)
-    return replace(events, ids=np.arange(len(events)), cutflow=tally.cutflow())
+# Delphes' Event_Weight, like genWeight, is in every simulated file, and counts only if it is named.
+_WEIGHT = re.compile(r"(?!Event_Weight)(?i:((event|evt|mc|total)_?)?(weights?|wgt))")
+# float32 holds every whole number up to this one.
+_EXACT_IN_FLOAT32 = 2**24
 
 
 def label_column(stored: Stored, options: InputOptions) -> str | None:
     """The column of truth labels, if there is one to use."""
     if options.label is None:
-        return "label" if "label" in stored or "label" in options.derive else None
+        present = "label" in stored or stored.formula("label") or stored.default("label") is not None
+        return "label" if present else None
     return options.label or None
 
 
+def unnamed_weight(names: Sequence[str], options: InputOptions) -> str | None:
+    """A column that is called like a weight, where the settings do not say whether it is one."""
+    candidates = [*options.columns, *options.derive, *names] if options.weight is None else []
+    return next(filter(_WEIGHT.fullmatch, candidates), None)
+
+
+def require_weight_choice(name: str, columns: Columns) -> None:
+    """Refuse a chunk with such a column, unless that holds only 1."""
+    with suppress(InputError):
+        if (columns[name] == 1).all():
+            return
+    raise InputError(
+        f"There is a column {name!r}, and the settings do not say whether it counts. To weight the events, "
+        f"add --set input.weight={name}. To count each as 1, add --set input.weight=false."
+    )
+
+
 def select_events(
-    chunk: Chunk,
+    columns: Columns,
     config: Config,
+    *,
+    validation: bool = False,
+    among: Array | None = None,
     passing: Mapping[str, Array] | None = None,
     weights: Array | None = None,
 ) -> tuple[Events, Tally]:
     """The events that pass every selection and have every value. Their ids are their rows in the chunk.
 
     Args:
+        columns: the chunk.
+        config: names the features, and holds the ``input`` settings that are still to be applied.
+        validation: select the validation region in place of the search's.
+        among: a mask of the rows to consider. The others are not counted.
         passing: further selections, as a mask under each step's name.
         weights: weights that multiply those of the configuration.
     """
     options = config.input
-    columns = Columns(chunk, options)
+    if shown := set(options.keep) & {options.mass, *config.features}:
+        raise ConfigError(f"{shown.pop()!r} is searched, so it is stored anyway. Remove it from input.keep.")
     mass = columns[options.mass]
-    with np.errstate(over="ignore"):
-        # Adding 0 turns -0 into 0, which would otherwise hash to another fold.
-        values = {name: columns[name].astype(np.float32) + 0 for name in config.features}
+    features = {name: _feature(name, columns[name]) for name in config.features}
     weights = np.ones(columns.rows) if weights is None else weights
     if options.weight:
         weights = weights * columns.evaluate(options.weight)
     label = label_column(columns.stored, options)
-    labels = columns[label] if label else None
 
-    steps = {(_CHOSEN, step): mask for step, mask in (passing or {}).items()}
-    steps |= {(_CHOSEN, text): np.abs(columns.evaluate(text)) > 0 for text in options.select}
-    for name, column in {options.mass: mass, **values, "weight": weights}.items():
-        steps[_FINITE, f"finite {name}"] = np.isfinite(column)
-    if columns.jets:
-        steps = {(_JETS, "two jets"): columns.jets.complete} | steps
+    chosen = {**(passing or {}), **{text: is_true(columns.evaluate(text)) for text in options.select}}
+    if validation:
+        searched = reduce(np.logical_and, chosen.values(), np.ones(columns.rows, bool))
+        own = {text: is_true(columns.evaluate(text)) for text in options.validation_steps()}
+        chosen = {**(passing or {}), **own, "outside the search region": ~searched}
+    steps = {(Stage.JETS, "two jets"): columns.jets.complete} if columns.jets else {}
+    steps |= {(Stage.CHOSEN, step): mask for step, mask in chosen.items()}
+    for name, column in {options.mass: mass, **features, "weight": weights}.items():
+        steps[Stage.FINITE, f"finite {name}"] = np.isfinite(column)
 
-    tally = Tally(columns.rows)
-    keep = np.ones(columns.rows, bool)
+    left = np.ones(columns.rows, bool) if among is None else among.copy()
+    tally = Tally(int(np.count_nonzero(left)))
     for key, mask in steps.items():
-        tally.dropped[key] = int(np.count_nonzero(keep & ~mask))
-        keep &= mask
-    tally.clipped = int(np.count_nonzero(columns.jets.clipped & keep)) if columns.jets else 0
+        tally.dropped[key] = int(np.count_nonzero(left & ~mask))
+        left &= mask
+    tally.clipped = int(np.count_nonzero(columns.jets.clipped & left)) if columns.jets else 0
 
-    if (negative := weights[keep & (weights < 0)]).size:
+    labels = _labels(label, columns[label], left) if label else None
+    kept = {name: columns.exact(name) for name in options.keep}
+    events = Events.from_columns(mass, features, weights=weights, labels=labels, kept=kept)
+    return events if left.all() else events[left], tally
+
+
+def _feature(name: str, values: Array) -> Array:
+    with np.errstate(over="ignore"):
+        # Adding 0 turns -0 into 0, which would otherwise hash to another fold.
+        single = values.astype(np.float32) + 0
+    if _EXACT_IN_FLOAT32 < np.abs(single).max(initial=0) < 2.0**64 and np.all(values == np.round(values)):
+        rounded = single != values
+        # A flag or two, such as -99999999, may be rounded without harm.
+        if rounded.all() or len(np.unique(values[rounded])) > 2:
+            raise InputError(
+                f"The feature {name!r} holds whole numbers such as {values[rounded][0]:.0f}, which would be "
+                "rounded. To carry it along exactly, list it under input.keep and not under features."
+            )
+    return single
+
+
+def _labels(name: str, values: Array, used: Array) -> Array:
+    if (strange := values[used & (values != 0) & (values != 1)]).size:
         raise InputError(
-            f"Some weights are negative, such as {negative[0]:g}. Templates and counts need weights of 0 "
-            "or more: select the events with a positive weight, or leave the weights out."
-        )
-    if labels is not None and (strange := labels[keep & (labels != 0) & (labels != 1)]).size:
-        raise InputError(
-            f"The column {label!r} holds {strange[0]:g}, but truth labels are 0 for background and 1 for "
+            f"The column {name!r} holds {strange[0]:g}, but truth labels are 0 for background and 1 for "
             "signal. Derive such a column and name it in input.label, or set input.label to false."
         )
-    events = Events.from_columns(
-        mass, values, weights=weights, labels=None if labels is None else labels == 1
-    )
-    return events[keep], tally
+    return values == 1

@@ -9,39 +9,45 @@ from typing import Any
 
 import numpy as np
 
-from curtains_hep.config.inputs import InputOptions
+from curtains_hep.config.expressions import Expression
+from curtains_hep.config.inputs import InputOptions, normal_name
 from curtains_hep.errors import InputError, suggest
 from curtains_hep.events import Array
 
-__all__ = ["CARTESIAN", "POLAR", "MissingColumn", "Stored", "applicable", "as_numbers", "normal_name"]
+__all__ = ["CARTESIAN", "POLAR", "MissingColumn", "Stored", "applicable", "as_numbers", "as_stored"]
 
 CARTESIAN, POLAR = ("px", "py", "pz"), ("pt", "eta", "phi")
 
 _MAX_LISTED = 40
+_ITEM = re.compile(r"(?P<column>.+)\[(?P<index>\d+)\]")
 
 
 class MissingColumn(InputError):
-    """The file lacks a column."""
+    """The file lacks a column, whose name is ``column``."""
+
+    def __init__(self, message: str, column: str = "") -> None:
+        super().__init__(message)
+        self.column = column
 
 
-def normal_name(name: str) -> str:
-    """``FatJet.PT`` and ``FatJet_pt`` are one name."""
-    return name.strip().lower().replace(".", "_")
+def as_stored(name: str, column: Any) -> Array:
+    """A NumPy or Awkward column in its own type. It is a masked array if values are missing."""
+    with suppress(ValueError):
+        values = column if isinstance(column, np.ndarray) else column.to_numpy()
+        if values.dtype.kind in "biuf":
+            return values
+    raise InputError(f"The column {name!r} does not hold one number for each event.")
 
 
 def as_numbers(name: str, column: Any) -> Array:
     """A NumPy or Awkward column as float64, with NaN for a missing value."""
-    with suppress(ValueError):
-        values = column if isinstance(column, np.ndarray) else column.to_numpy()
-        if values.dtype.kind in "biuf":
-            return np.ma.filled(values.astype(np.float64), np.nan)
-    raise InputError(f"The column {name!r} does not hold one number for each event.")
+    return np.ma.filled(as_stored(name, column).astype(np.float64, copy=False), np.nan)
 
 
 def applicable(options: InputOptions, names: Iterable[str]) -> InputOptions:
     """The options with only those entries of the column map that name one of these columns."""
-    present = set(map(normal_name, names))
-    columns = {name: column for name, column in options.columns.items() if normal_name(column) in present}
+    stored = Stored(names, InputOptions())
+    columns = {name: column for name, column in options.columns.items() if column in stored}
     return options.model_copy(update={"columns": columns})
 
 
@@ -59,6 +65,8 @@ class Stored:
         for name in names:
             self._spellings.setdefault(normal_name(name), []).append(name)
         self._renamed = {normal_name(name): column for name, column in options.columns.items()}
+        self._derived = {normal_name(name): text for name, text in options.derive.items()}
+        self._defaults = {normal_name(name): value for name, value in options.defaults.items()}
         self.momentum: tuple[str, str, str] | None
         for self.listed in (False, True):
             complete = (parts for parts in (CARTESIAN, POLAR) if all(map(self.has_for_jets, parts)))
@@ -67,7 +75,41 @@ class Stored:
                 break
 
     def __contains__(self, name: str) -> bool:
-        return normal_name(name) in self._spellings or self.is_renamed(name)
+        return self.is_renamed(name) or normal_name(self.item(name)[0]) in self._spellings
+
+    def item(self, name: str) -> tuple[str, int | None]:
+        """For a name such as ``weights[0]``, the column of lists and the index. For others, no index."""
+        name = self._renamed.get(normal_name(name), name)
+        match = None if normal_name(name) in self._spellings else _ITEM.fullmatch(name)
+        return (match["column"], int(match["index"])) if match else (name, None)
+
+    def formula(self, name: str) -> str | None:
+        """The expression of a derived column."""
+        return self._derived.get(normal_name(name))
+
+    def default(self, name: str) -> float | None:
+        """The value that stands in for a column that the file lacks, if one is set."""
+        return None if name in self else self._defaults.get(normal_name(name))
+
+    def ingredients(self, name: str) -> set[str]:
+        """The columns that a derived one is made from in the end, or else the column itself."""
+        found, waiting = set(), [name]
+        while waiting:
+            if (used := waiting.pop()) not in found:
+                found.add(used)
+                waiting += Expression(text).names if (text := self.formula(used)) else []
+        return {used for used in found if not self.formula(used)}
+
+    def collections(self) -> list[str]:
+        """The names that ``input.jets`` could take."""
+        found = [
+            spellings[0][: -len("_pt")].rstrip(":.")
+            for key, spellings in self._spellings.items()
+            if key.endswith(("_pt", "_px"))
+            and any(key[:-2] + part in self._spellings for part in ("m", "mass", "e"))
+            and any(key[:-2] + part in self._spellings for part in ("eta", "pz"))
+        ]
+        return list(dict.fromkeys([name for name in found if "jet" in name.lower()] or found))
 
     def is_renamed(self, name: str) -> bool:
         return normal_name(name) in self._renamed
@@ -76,25 +118,27 @@ class Stored:
         """The names under which a property of the jets, such as ``tau1``, is looked for."""
         if not self.listed:
             return [f"{part}j1", f"{part}j2"]
-        name = f"{self._options.jets}_{part}"
-        return [f"{self._options.jets}_mass" if part == "m" and name not in self else name]
+        # NanoAOD spells out the mass, and ATLAS names τ after its winner-takes-all axes.
+        spellings = (part, "mass") if part == "m" else (part, f"{part}_wta")
+        names = [f"{self._options.jets}_{spelling}" for spelling in spellings]
+        return [next(filter(self.__contains__, names), names[part == "m"])]
 
     def has_for_jets(self, part: str) -> bool:
         return all(name in self for name in self.jet_columns(part))
 
     def offers(self, name: str) -> bool:
         """Whether a dijet quantity is stored, derived, or of a kind that the jets can give."""
-        if name in self or normal_name(name) in map(normal_name, self._options.derive):
+        if name in self or self.formula(name) or self.default(name) is not None:
             return True
         taus = (column for part in ("tau", "tau1", "tau2") for column in self.jet_columns(part))
         return self.momentum is not None and (not name.startswith("tau") or any(map(self.__contains__, taus)))
 
     def spelling(self, name: str, also_known: Iterable[str] = ()) -> str:
         """The file's own name for a column."""
-        name = self._renamed.get(normal_name(name), name)
+        name = self.item(name)[0]
         spellings = self._spellings.get(normal_name(name))
         if not spellings:
-            raise MissingColumn(f"There is no column {name!r}. {self._hint(name, also_known)}")
+            raise MissingColumn(f"There is no column {name!r}. {self._hint(name, also_known)}", name)
         if len(spellings) > 1 and spellings.count(name) != 1:
             raise InputError(
                 f"{name!r} could mean {' or '.join(map(repr, spellings))}. Pick one under input.columns."
@@ -103,13 +147,17 @@ class Stored:
 
     def _hint(self, name: str, also_known: Iterable[str]) -> str:
         # The other jet's column, or the next τ, is near in spelling but never what was meant.
-        family = re.compile(r"(p[xyz]|m|tau\d+_?)j[12]|mjj|delta_(mj|r)")
+        family = re.compile(
+            r"mj[12j]|(p[xyz]|msd|n|ptd|groomed|tau\d+(b05|b2)?)_?j[12j]|delta_(mj|r)|\w+_tau\d\w*"
+        )
         known = {*self._spellings, *also_known} - {normal_name(name)}
-        if family.fullmatch(name):
+        if family.fullmatch(normal_name(name)):
             known = {other for other in known if not family.fullmatch(other)}
         hint = suggest(name, known)
         if hint.endswith("?"):
             return hint
         own = [spellings[0] for spellings in self._spellings.values()]
+        if all(map(str.isdigit, own)) and own:
+            return f"The file's {len(own)} columns have no names. List them in order under input.columns."
         more = f" and {len(own) - _MAX_LISTED} more" if len(own) > _MAX_LISTED else ""
         return f"The file has {', '.join(own[:_MAX_LISTED]) or 'no numeric column'}{more}."

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-__all__ = ["CHUNK_ROWS", "PARTICLES", "Chunk", "Table", "row_ranges"]
+__all__ = ["CHUNK_ROWS", "NOTE_KEY", "PARTICLES", "Chunk", "Table", "row_ranges"]
 
 CHUNK_ROWS = 100_000
 # A row of raw LHC Olympics events has this many particles.
 PARTICLES = 700
+# The name of the note in a file that `convert` wrote.
+NOTE_KEY = "curtains_hep"
 
 _CHUNK_VALUES = 2_000_000
 
@@ -43,13 +45,19 @@ class Table:
         rows: their number.
         names: the columns that each chunk has.
         chunks: the rows in order, to be iterated once.
-        note: the tree's title or the file's metadata, where ``convert`` records what it did.
+        note: where ``convert`` records what it did.
+        counted: whether ``rows`` is known. For text it only tells whether there are any.
+        borrowed: those of the names that belong to another table of the file.
+        why_empty: what to say of the file if there are no rows.
     """
 
     rows: int
     names: Sequence[str]
     chunks: Iterable[Chunk]
     note: str | bytes = ""
+    counted: bool = True
+    borrowed: Collection[str] = ()
+    why_empty: str = "is empty"
 
 
 def row_ranges(rows: int, width: int = 1) -> Iterator[tuple[int, int]]:

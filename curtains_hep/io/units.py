@@ -1,4 +1,4 @@
-"""A guard against masses that are a thousand times too large or too small."""
+"""Guards against values that are a thousand times too large or too small."""
 
 from __future__ import annotations
 
@@ -7,19 +7,73 @@ import re
 import numpy as np
 
 from curtains_hep.config import Config
+from curtains_hep.config.expressions import Expression
+from curtains_hep.config.inputs import InputOptions, normal_name
 from curtains_hep.errors import InputError
-from curtains_hep.io.columns import Columns
+from curtains_hep.events import Array
+from curtains_hep.io.columns import Columns, follows_unit
+from curtains_hep.io.dijet import QUANTITIES
 
 __all__ = ["check_units"]
 
 _JET_MASSES = ("mj1", "mj2", "delta_mj")
 _DIJET_MASS = re.compile(r"m_?jj|.*dijet.*", re.IGNORECASE)
 _ANY_MASS = re.compile(r"m(_.+|inv|\d.*|(\w+)\2)?|.*mass.*|.+_m", re.IGNORECASE)
+_PURE_NUMBER = re.compile(
+    r"(.*_)?(abs|d|delta)?(eta|phi|theta|tau\d+|dr|rapidity|charge|weight|score|run|event|lumi\w*)"
+    r"(number)?(_?j?\d|_.*)?|delta_r.*"
+)
 
 
 def check_units(columns: Columns, config: Config) -> None:
-    """Refuse a chunk whose masses cannot be in GeV. A variable that is no mass may have any value."""
-    name, unit = config.input.mass, config.input.unit
+    """Refuse a chunk whose masses cannot be in GeV, and expressions on columns whose unit is in doubt."""
+    _check_masses(columns, config)
+    options = config.input
+    if options.unit in ("MeV", "TeV"):
+        for text in (*options.select, *options.validation):
+            for condition in Expression(text).conditions():
+                _check_expression(condition, columns, options, cut=True)
+        for name in config.features:
+            if text := columns.stored.formula(name):
+                _check_expression(text, columns, options, cut=False)
+
+
+def _check_expression(text: str, columns: Columns, options: InputOptions, cut: bool) -> None:
+    """A column that was not converted must not meet one that was or, in a cut, a number other than 0."""
+    declared = set(map(normal_name, options.units))
+    numbers, converted, doubtful = set(), False, {}
+    expressions, seen = [Expression(text)], set()
+    for expression in expressions:
+        numbers.update(expression.numbers)
+        for name in sorted(set(expression.names) - seen):
+            seen.add(name)
+            key, formula = normal_name(name), columns.stored.formula(name)
+            if formula and key not in declared:
+                expressions.append(Expression(formula))
+            elif key in declared or follows_unit(name, options):
+                converted = True
+            elif key not in QUANTITIES and not _is_pure_number(key, columns[name]):
+                doubtful[name] = options.unit
+    by_hand = numbers & {1000, 0.001}
+    if doubtful and not by_hand and (converted or (cut and numbers - {0})):
+        entries = ", ".join(f"{name}: {unit}" for name, unit in doubtful.items())
+        raise InputError(
+            f"{text!r} is taken to be in GeV, but the unit of {', '.join(map(repr, doubtful))} is not known: "
+            f"input.unit converts only the resonant variable and the jets. Set 'input.units: {{{entries}}}', "
+            "with 'none' for a column that is to stay as it is."
+        )
+
+
+def _is_pure_number(key: str, values: Array) -> bool:
+    """Whether it is named like an angle or an identifier, or holds small whole numbers as a count does."""
+    values = values[np.isfinite(values)]
+    return bool(_PURE_NUMBER.fullmatch(key) or np.all((np.abs(values) < 1000) & (values == np.round(values))))
+
+
+def _check_masses(columns: Columns, config: Config) -> None:
+    """A resonant variable that is no mass may have any value."""
+    name = config.input.mass
+    unit = config.input.units.get(name, config.input.unit)
     mass = columns[name]
     dijet = columns.jets is not None or _DIJET_MASS.fullmatch(name)
     if name in config.style.units or not (unit or dijet or _ANY_MASS.fullmatch(name)):
@@ -54,6 +108,6 @@ def check_units(columns: Columns, config: Config) -> None:
 
 def _advice(likely: str, unit: str | None) -> str:
     if likely == unit:
-        return f"input.unit converts only masses and jet momenta: convert others from {unit} yourself."
+        return "input.unit converts only stored masses and jet momenta: list a derived one under input.units."
     vouch = ", or to GeV if the values are right" if (likely, unit) == ("TeV", None) else ""
     return f"The file is probably in {likely}: set input.unit to {likely}{vouch}."

@@ -123,6 +123,7 @@ def write_lhco(path, frame):
             f"{row} 4 {one['eta']} {one['phi'] % (2 * np.pi)} {one['pt']} {one['mass']} 9 0 1 0 0"
             for row, one in enumerate(jets, 2)
         ]
+        lines += ["9 6 0.0 1.0 20.0 0.0 0 0 0 0 0"]
     text = "\n".join([*lines, ""]).encode()
     path.write_bytes(gzip.compress(text) if path.suffix == ".gz" else text)
     return path

@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import uproot
@@ -9,7 +10,17 @@ from curtains_hep.config import load_config
 from curtains_hep.errors import InputError
 from curtains_hep.io.convert import convert
 from curtains_hep.io.read import read_events
-from tests.io.samples import expected, read, saved, table_of, write_lhco, write_nanoaod
+from tests.io.samples import (
+    arrays,
+    expected,
+    read,
+    ready,
+    saved,
+    table_of,
+    write_lhco,
+    write_nanoaod,
+    write_tree,
+)
 
 COLUMNS = ["mjj", "mj1", "delta_mj", "tau21_j1", "tau21_j2", "delta_r"]
 
@@ -60,11 +71,13 @@ def test_one_configuration_serves_before_and_after(tmp_path, frame, out):
     assert len(read(out, features=["mj1"], select="mj1 > 200")) == (before.feature("mj1") > 200).sum()
 
 
-def test_an_unnamed_weight_column_is_handed_on_but_still_does_not_count(tmp_path, frame, out):
+def test_an_unnamed_weight_column_is_handed_on_but_must_be_chosen_later(tmp_path, frame, out):
     weights = np.linspace(-1, 1, 60)
     convert(saved(tmp_path / "a.h5", frame.assign(weight=weights)), out)
     assert_array_equal(written(out).weight, weights)
-    assert_array_equal(read(out).weights, 1)
+    assert_array_equal(read(out, weight="weight").weights, weights)
+    with pytest.raises(InputError, match=r"input\.weight=weight"):
+        read(out)
 
 
 def test_features_that_were_not_asked_for_may_be_lacking(tmp_path, frame, out, caplog):
@@ -76,9 +89,10 @@ def test_features_that_were_not_asked_for_may_be_lacking(tmp_path, frame, out, c
     assert "cannot give tau21_j1, tau21_j2" in caplog.text
 
 
-def test_no_event_left_gives_an_empty_table(tmp_path, frame, out):
-    assert convert(saved(tmp_path / "a.h5", frame), out, {"input": {"select": "mjj < 0"}})["mjj < 0"] == 0
-    assert written(out).shape == (0, 7)
+def test_no_event_left_is_an_error_that_names_the_step(tmp_path, frame, out):
+    with pytest.raises(InputError, match="after the step 'mjj < 0'"):
+        convert(saved(tmp_path / "a.h5", frame), out, {"input": {"select": ["mjj < 0", "mj1 > 0"]}})
+    assert not list(out.parent.iterdir())
 
 
 def test_a_failure_leaves_the_earlier_output(tmp_path, frame, out):
@@ -112,11 +126,75 @@ def test_a_bad_destination_is_named(tmp_path, frame):
         convert(source, source / "out.root")
 
 
+def test_kept_columns_stay_exact_whatever_their_types(tmp_path, frame, out):
+    numbers = 2**63 - 30 + np.arange(60, dtype=np.uint64)
+    frame = frame.assign(
+        event=numbers, good=frame.mj1 > 300, score=np.float32(1) / np.arange(1, 61, dtype="f4")
+    )
+    frame[:30].astype({"event": np.int64}).to_parquet(tmp_path / "a.parquet")
+    paths = tmp_path / "a.parquet", write_tree(tmp_path / "b.root", arrays(frame[30:]))
+    config = {"input": {"keep": ["event", "good", "score"], "select": "mj1 > 100"}}
+    convert(paths, out, config)
+    wanted = frame[expected(frame)[:, 1] > 100]
+    # What was kept once stays, without being named again.
+    for kept in (
+        written(out),
+        read_events(paths, config).kept,
+        read_events(out, config).kept,
+        read(out).kept,
+    ):
+        for name in config["input"]["keep"]:
+            assert (kept[name].dtype, kept[name].tolist()) == (wanted[name].dtype, wanted[name].tolist())
+
+
+def test_a_converted_file_keeps_its_cutflow(tmp_path, frame, out):
+    frame.loc[3, "mj1"], frame.loc[4, "mj2"] = np.nan, -0.1
+    first, second = saved(tmp_path / "a.h5", frame[:30]), saved(tmp_path / "b.h5", frame[30:])
+    config = load_config(input={"select": "pt_lead > 1500"})
+    cutflow = convert(first, out, config)
+    assert read_events(out, config).cutflow == read(out).cutflow == cutflow
+    assert read_events([out, second], config).cutflow == read_events([first, second], config).cutflow
+    further = read(out, select="mj1 > 200")
+    assert further.cutflow.items() >= {("read", 30), ("mj1 > 200", len(further))}
+    # Converting it again forgets nothing.
+    assert convert(out, tmp_path / "again.parquet") == read_events(tmp_path / "again.parquet", config).cutflow
+    assert read(tmp_path / "again.parquet").cutflow == cutflow
+
+
+def test_a_column_that_was_left_in_mev_is_still_asked_about(tmp_path, out):
+    table = {"m_yy": np.linspace(1e5, 2e5, 9), "met": np.arange(9) * 1e4, "pt": np.arange(9) * 1e4}
+    settings = {"features": ["met", "pt"], "mass": "m_yy"}
+    convert(
+        table,
+        out,
+        {"features": ["met", "pt"], "input": {"mass": "m_yy", "unit": "MeV", "units": {"pt": "MeV"}}},
+    )
+    with pytest.raises(InputError, match="unit of 'met'"):
+        read(out, select="met > 55", **settings)
+    events = read(out, select="met > 55", unit="MeV", units={"met": "MeV", "pt": "MeV"}, **settings)
+    assert_allclose(table_of(events), [[175, 60, 60], [187.5, 70, 70], [200, 80, 80]])
+
+
+def test_a_file_of_release_0_1_0_is_read(tmp_path, frame):
+    note = (
+        '{"written_by":"curtains-hep","format":1,"weighted":true,"weight":"genWeight","label":null,'
+        '"derive":{},"select":["pt_lead > 1300"]}'
+    )
+    columns = arrays(ready(frame).assign(weight=2.0))
+    pq.write_table(pa.table(columns, metadata={"curtains_hep": note}), tmp_path / "old.parquet")
+    with uproot.recreate(tmp_path / "old.root") as file:
+        file.mktree("events", dict.fromkeys(columns, float), title=note).extend(columns)
+    for name in ("old.parquet", "old.root"):
+        events = read(tmp_path / name, unit="TeV", select="pt_lead > 1300", weight="genWeight")
+        assert_allclose(table_of(events), expected(frame), rtol=2e-7)
+        assert_array_equal(events.weights, 2)
+
+
 def test_a_newer_format_is_refused(tmp_path, frame):
     convert(saved(tmp_path / "a.h5", frame), tmp_path / "a.parquet")
-    note = {"curtains_hep": '{"written_by": "curtains-hep", "format": 2, "select": {}}'}
+    note = {"curtains_hep": '{"written_by": "curtains-hep", "format": 3, "select": {}}'}
     pq.write_table(
         pq.read_table(tmp_path / "a.parquet").replace_schema_metadata(note), tmp_path / "b.parquet"
     )
-    with pytest.raises(InputError, match="format 2, from a newer"):
+    with pytest.raises(InputError, match="format 3, from a newer"):
         read(tmp_path / "b.parquet")

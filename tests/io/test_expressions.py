@@ -22,6 +22,8 @@ COLUMNS = {"a": np.array([1.0, 2.0, 3.0]), "b": np.array([4.0, 0.0, -1.0])}
         ("(a > 1) & ~(b < 0)", [0, 1, 0]),
         ("(a > 1) + (a > 2)", [0, 1, 2]),
         ("  max(a, b) *\n cos(pi)", [-4, -2, -3]),
+        ("where(b > 0, a, sign(b))", [1, 0, -1]),
+        ("a > 0 and sqrt(b)", [1, 0, 0]),
         ("9 ** 9 ** 9 ** 9 * a", [np.inf] * 3),
     ],
 )
@@ -34,7 +36,7 @@ def test_values(text, values):
     [
         ("__import__('os').getcwd()", "not allowed"),
         ("a.__class__", "not allowed"),
-        ("a[0]", "not allowed"),
+        ("a[b]", "not allowed"),
         ("'text'", "not allowed"),
         ("[x for x in a]", "not allowed"),
         ("open(a)", "no function 'open'"),

@@ -1,6 +1,11 @@
+import re
+from pathlib import Path
+
 import h5py
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import uproot
 from numpy.testing import assert_allclose, assert_array_equal
@@ -12,7 +17,6 @@ WRITERS = {
     "a.h5": saved,
     "a.root": lambda path, frame: write_tree(path, arrays(frame)),
     "a.parquet": lambda path, frame: frame.to_parquet(path),
-    "a.lhco": write_lhco,
     "a.lhco.gz": write_lhco,
 }
 
@@ -32,7 +36,7 @@ def test_globs_are_read_in_order_and_formats_mix(tmp_path, frame):
     [
         lambda path, frame: saved(path, frame[:0]),
         lambda path, frame: saved(path, pd.DataFrame()),
-        lambda path, frame: frame[:0].to_hdf(path, key="df", format="table"),
+        lambda path, frame: pd.HDFStore(path, "w").close(),
         lambda path, frame: frame[:0].to_parquet(path),
         lambda path, frame: write_tree(path, arrays(frame[:0])),
         lambda path, frame: uproot.recreate(path).close(),
@@ -63,6 +67,69 @@ def test_a_cut_off_file_is_named(tmp_path, frame, name, kept):
         read(path, features=["mj1"])
 
 
+def test_lhco_text_that_is_cut_anywhere_gives_whole_events_or_is_refused(tmp_path, frame):
+    path = write_lhco(tmp_path / "a.lhco", frame[:3])
+    text, whole = path.read_bytes(), table_of(read(path, features=["mj1"]))
+    accepted = 0
+    for size in range(1, len(text)):
+        path.write_bytes(text[:size])
+        # Only the last digit of an event's last line, and its line break, may be missing.
+        if events := text[: size + 1].count(b"20.0 0.0 0 0 0 0 0\n") * (
+            text[:size].rstrip().endswith(b"20.0 0.0 0 0 0 0 0")
+        ):
+            assert_array_equal(table_of(read(path, features=["mj1"])), whole[:events])
+            accepted += 1
+        else:
+            with pytest.raises(InputError, match=r"cut off|is empty"):
+                read(path, features=["mj1"])
+    assert accepted == 5
+
+
+def test_lhco_text_without_missing_energy_is_read_unless_it_ends_on_a_bare_event(tmp_path, frame):
+    path = write_lhco(tmp_path / "a.lhco", frame)
+    text = re.sub("9 6 .*\n", "", path.read_text())
+    path.write_text(text)
+    assert len(read(path, features=["mj1"])) == 60
+    path.write_text(text + "0")
+    with pytest.raises(InputError, match="cut off"):
+        read(path, features=["mj1"])
+
+
+def test_a_parquet_data_set_is_read_by_its_folder_or_by_a_glob(tmp_path, frame):
+    folder = tmp_path / "parts"
+    frame.astype({"label": int}).to_parquet(folder, partition_cols=["label"], index=False)
+    pq.write_metadata(pa.schema({"mj1": pa.float64()}), folder / "_metadata")
+    (folder / "_SUCCESS").touch()
+    for name in (folder, folder / "*", folder / "**", folder / "_metadata"):
+        events = read(name)
+        assert_allclose(table_of(events), expected(frame.sort_values("label", kind="stable")), rtol=2e-7)
+        assert_array_equal(events.labels, np.sort(frame.label))
+    saved(folder / "other.h5", frame)
+    with pytest.raises(InputError, match=r"several kinds \(.h5, .parquet\)"):
+        read(folder)
+
+
+def test_a_skim_without_events_is_skipped_with_a_word(tmp_path, frame, caplog):
+    write_tree(tmp_path / "a.root", arrays(frame), "Events")
+    write_tree(tmp_path / "b.root", {"run": np.array([1])}, "Runs")
+    assert len(read(tmp_path / "*.root")) == len(read(f"{tmp_path}/*.root:Events")) == 60
+    assert "b.root has no tree of events, only Runs" in caplog.text
+    # Any other tree may hold events under other names, so it is never skipped.
+    write_tree(tmp_path / "c.root", {"run": np.array([1])}, "nominal")
+    with pytest.raises(InputError, match=r"c\.root: There is no column 'mjj'"):
+        read(tmp_path / "*.root", label=False)
+
+
+@pytest.mark.parametrize("suffix", ["root.1", "csv", "parquet"])
+def test_a_name_from_the_grid_is_taken_as_it_is(tmp_path, frame, suffix, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write = {"csv": frame.to_csv, "parquet": frame.to_parquet}.get(suffix)
+    write("plain") if write else write_tree("plain", arrays(frame))
+    name = Path("plain").rename(f"root:::host:1094::data:DAOD.pool.{suffix}").name
+    assert len(read(name)) == len(read(tmp_path / name)) == 60
+    assert write or len(read(f"{name}:events")) == 60
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -77,7 +144,11 @@ def test_what_is_no_data_is_named(tmp_path, content, cause):
 
 
 def test_what_is_not_there_is_named(tmp_path):
-    for path, cause in {"a.h5": "a.h5: No such file", "*.h5": "No file matches", ".": "not a file"}.items():
+    for path, cause in {
+        "a.h5": "a.h5: No such file",
+        "*.h5": "No file matches",
+        ".": "holds no file",
+    }.items():
         with pytest.raises(InputError, match=cause):
             read(tmp_path / path)
     with pytest.raises(InputError, match="No input"):

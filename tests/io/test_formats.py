@@ -1,4 +1,6 @@
+import os
 import pickle
+from io import BytesIO
 
 import awkward as ak
 import h5py
@@ -10,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from curtains_hep.config.inputs import DIJET_FEATURES
 from curtains_hep.errors import InputError
-from curtains_hep.io import parquet, table
+from curtains_hep.io import table
 from curtains_hep.io.convert import convert
 from tests.io.samples import (
     arrays,
@@ -52,6 +54,16 @@ def delphes(frame):
     return columns | {"FatJet.Tau": ak.concatenate([lists[f"tau{n}"][:, :, None] for n in (1, 2, 3)], axis=2)}
 
 
+def atlas(frame, prefix):
+    names = {"mass": "m", "tau1": "Tau1_wta", "tau2": "Tau2_wta", "tau3": "Tau3_wta"}
+    return {prefix + names.get(part, part): values for part, values in jet_lists(frame).items()}
+
+
+def npy_bytes(array):
+    np.save(buffer := BytesIO(), array)
+    return buffer.getvalue()
+
+
 WRITERS = {
     "fixed": saved,
     "fixed float32": lambda path, frame: saved(path, frame.astype(np.float32)),
@@ -66,7 +78,7 @@ WRITERS = {
     "capitals": lambda path, frame: saved(path, frame.rename(columns=str.upper)),
     "reversed columns": lambda path, frame: saved(path, frame.iloc[:, ::-1]),
     "swapped jets": lambda path, frame: saved(path, swapped(frame)),
-    "extra columns": lambda path, frame: saved(path, frame.assign(mjj=1.0, delta_r=2.0, weight=3.0)),
+    "extra columns": lambda path, frame: saved(path, frame.assign(mjj=1.0, delta_r=2.0, weight=1.0)),
     "pt eta phi e": lambda path, frame: saved(path, polar(frame)),
     "parquet": lambda path, frame: blocks(frame).to_parquet(path, row_group_size=7),
     "parquet lists": lambda path, frame: ak.to_parquet(ak.Array({"FatJet": ak.zip(jet_lists(frame))}), path),
@@ -77,6 +89,16 @@ WRITERS = {
     "rntuple": lambda path, frame: write_rntuple(path, arrays(frame)),
     "nanoaod": write_nanoaod,
     "rntuple records": lambda path, frame: write_rntuple(path, {"FatJet": ak.zip(jet_lists(frame))}),
+    "physlite": lambda path, frame: write_tree(path, atlas(frame, "FatJetAuxDyn.")),
+    "physlite rntuple": lambda path, frame: write_rntuple(path, atlas(frame, "FatJetAuxDyn:")),
+    "a group of matrices": lambda path, frame: write_datasets(
+        path,
+        {
+            f"FatJet/{part}": ak.fill_none(ak.pad_none(values, 3, clip=True), 0).to_numpy()
+            for part, values in jet_lists(frame).items()
+        },
+    ),
+    "npy records": lambda path, frame: path.write_bytes(npy_bytes(frame.to_records(index=False))),
     "ready hdf5": lambda path, frame: saved(path, ready(frame)),
     "ready parquet": lambda path, frame: ready(frame).to_parquet(path),
     "ready root": lambda path, frame: write_tree(path, arrays(ready(frame))),
@@ -86,7 +108,6 @@ WRITERS = {
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
     monkeypatch.setattr(table, "CHUNK_ROWS", 25)
-    monkeypatch.setattr(parquet, "CHUNK_ROWS", 25)
 
 
 @pytest.mark.filterwarnings("ignore::pandas.errors.PerformanceWarning")
@@ -134,7 +155,7 @@ def test_nothing_in_an_hdf5_file_is_unpickled(tmp_path, frame, layout):
 
     class Trap:
         def __reduce__(self):
-            return open, (str(marker), "w")
+            return os.mkdir, (str(marker),)
 
     path = tmp_path / "trap.h5"
     frame.to_hdf(path, key="df", format=layout)
@@ -178,6 +199,83 @@ def test_another_ntuple_works_through_the_column_map(tmp_path, frame):
     assert_allclose(table_of(events), expected(frame), rtol=2e-7)
 
 
+@pytest.mark.parametrize("name", ["a.npy", "a.npz", "a.h5", "a.txt"])
+def test_a_matrix_is_read_once_its_columns_are_named(tmp_path, frame, name):
+    path, table = tmp_path / name, ready(frame)
+    matrix = table.to_numpy() / [1000, 1000, 1000, 1, 1, 1, 1]
+    writers = {".npy": np.save, ".npz": np.savez, ".txt": np.savetxt}
+    writers.get(path.suffix, lambda path, values: write_datasets(path, {"x": values}))(path, matrix)
+    with pytest.raises(InputError, match=r"7 columns have no names.*input\.columns"):
+        read(path)
+    events = read(path, columns=list(table), unit="TeV")
+    assert_allclose(table_of(events), expected(frame), rtol=2e-7)
+    assert_array_equal(events.labels, frame.label)
+
+
+@pytest.mark.parametrize("name", ["a.npz", "a.h5"])
+def test_columns_of_several_matrices(tmp_path, frame, name):
+    values, path = expected(frame), tmp_path / name
+    content = {"kinematics": values[:, :3], "shape": values[:, 3:], "truth": frame[["label"]], "rate": [0.5]}
+    write_datasets(path, content) if name == "a.h5" else np.savez(path, **content, notes=np.array([{}]))
+    columns = {"mjj": "kinematics[0]", "mj1": "kinematics_1", "label": "truth"}
+    events = read(
+        path, features=["mj1", "shape[2]", "sum"], columns=columns, derive={"sum": "shape[0] + shape[1]"}
+    )
+    assert_allclose(table_of(events).T, [*values.T[[0, 1, 5]], values[:, 3] + values[:, 4]], rtol=2e-7)
+    assert_array_equal(events.labels, frame.label)
+    assert len(read(f"{path}:kinematics", features=["mj1"], columns={"mjj": 0, "mj1": 1})) == 60
+    with pytest.raises(InputError, match=r"Pick one, as in 'shape\[0\]'"):
+        read(path, features=["shape"], columns=columns)
+
+
+def test_an_array_of_objects_is_not_unpickled(tmp_path):
+    np.save(tmp_path / "a.npy", np.array([{}]))
+    with pytest.raises(InputError, match="pickled Python objects"):
+        read(tmp_path / "a.npy")
+
+
+def test_groups_are_joined(tmp_path, frame):
+    path, values = tmp_path / "a.h5", expected(frame)
+    write_datasets(
+        path, {"event/mjj": values[:, 0], "one/m": frame.mj1, "two/m": frame.mj2, "edges/m": [1, 2]}
+    )
+    lighter = {"lighter": "min(one.m, two_m)"}
+    assert_allclose(table_of(read(path, features=["lighter"], derive=lighter)), values[:, :2], rtol=2e-7)
+    events = read(path, features=["event/mjj"], mass="lighter", derive=lighter)
+    assert_allclose(table_of(events), values[:, [1, 0]], rtol=2e-7)
+
+
+def test_an_item_of_a_list(tmp_path, frame):
+    events = read(write_nanoaod(tmp_path / "a.root", frame), features=["FatJet_pt[2]"])
+    assert_allclose(events.features[:, 0], jet(frame, 1).pt[1::2], rtol=2e-7)
+    assert events.cutflow["finite FatJet_pt[2]"] == 30
+
+
+def test_real_physlite(shared_data, tmp_path):
+    path = shared_data / "formats" / "physlite.root"
+    with pytest.raises(InputError, match=r"AnalysisLargeRJetsAuxDyn.*input\.jets"):
+        read(path)
+    events = read(path, jets="AnalysisLargeRJetsAuxDyn", unit="MeV", keep="EventInfoAuxDyn.eventNumber")
+    with uproot.open(path) as file:
+        tree = file["CollectionTree"]
+        pt, mass = (tree[f"AnalysisLargeRJetsAuxDyn.{part}"].array() for part in ("pt", "m"))
+        numbers, two = tree["EventInfoAuxDyn.eventNumber"].array(), ak.num(pt) > 1
+    leading = mass[ak.argsort(pt, ascending=False)][two][:, :2]
+    assert events.cutflow["two jets"] == len(events) == 32
+    assert_allclose(events.feature("mj1"), ak.min(leading, axis=1) / 1000, rtol=1e-6, atol=1e-3)
+    assert_array_equal(events.kept["EventInfoAuxDyn.eventNumber"], numbers[two])
+
+
+def test_real_muon_pairs(shared_data):
+    squares = " - ".join(f"(muon1.{part} + muon2.{part})**2" for part in ("e", "px", "py", "pz"))
+    derive = {"m": f"sqrt(abs({squares}))"}
+    path = shared_data / "cms" / "dimuons.h5"
+    events = read(path, features=["muon1.px"], mass="m", derive=derive, select="muon1.q != muon2.q")
+    assert list(events.cutflow.values()) == [100_000, 63_946]
+    counts, edges = np.histogram(events.mass, 100, (2, 4))
+    assert edges[counts.argmax()] == pytest.approx(3.097, abs=0.03)
+
+
 @pytest.mark.parametrize(
     ("name", "rows", "with_two_jets"),
     [
@@ -186,7 +284,6 @@ def test_another_ntuple_works_through_the_column_map(tmp_path, frame):
         ("formats/pfnano.root", 10, 10),
         ("formats/pfnano_rntuple.root", 10, 10),
         ("formats/mw_ttprod.lhco.gz", 37, 34),
-        ("formats/mw_wa_prod.lhco", 3, 0),
     ],
 )
 def test_files_that_others_wrote(shared_data, tmp_path, name, rows, with_two_jets):

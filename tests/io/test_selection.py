@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from curtains_hep.config import load_config
+from curtains_hep.config.inputs import InputOptions
 from curtains_hep.errors import ConfigError, InputError
+from curtains_hep.io.columns import Columns
 from curtains_hep.io.read import read_events
 from curtains_hep.io.selection import select_events
 from curtains_hep.io.table import Chunk
@@ -48,7 +50,7 @@ def test_any_values_give_finite_events_whatever_the_jet_order(changes):
         frame.iloc[row, column] = value
     other = frame.set_axis([*frame.columns[7:14], *frame.columns[:7], "label"], axis=1)
     (events, tally), (swapped, _) = (
-        select_events(Chunk.of(arrays(one)), load_config()) for one in (frame, other)
+        select_events(Columns(Chunk.of(arrays(one)), InputOptions()), load_config()) for one in (frame, other)
     )
     assert np.isfinite(table_of(events)).all()
     assert list(tally.cutflow().values())[-1] == len(events)
@@ -103,7 +105,6 @@ def test_circular_derivations_are_refused():
         (lambda frame: frame, {"columns": {"mj1": "typo"}}, "no column 'typo'"),
         (lambda frame: frame.assign(Iso=1.0, ISO=2.0), {"features": ["iso"]}, "could mean 'Iso' or 'ISO'"),
         (lambda frame: frame.assign(label=2), {}, "holds 2, but truth labels are 0"),
-        (lambda frame: frame.assign(w=-1.0), {"weight": "w"}, "weights are negative"),
         (lambda frame: frame, {"select": "mjj < 0"}, r"No event is left .*mjj < 0: 0\)"),
     ],
 )
@@ -121,23 +122,6 @@ def test_a_list_or_text_cannot_be_a_feature(tmp_path, frame):
         read(tmp_path / "a.parquet", features=["tag"])
 
 
-def test_weights_count_only_when_named(path, frame, caplog):
-    weights = np.linspace(0, 2, 60)
-    saved(path, frame.assign(weight=weights))
-    assert_array_equal(read(path, weight="3 * weight").weights, 3 * weights)
-    assert_array_equal(read(path, weight=False).weights, 1)
-    assert not caplog.text
-    assert_array_equal(read(path).weights, 1)
-    assert "'weight'" in caplog.text
-
-
-def test_labels_need_every_file(tmp_path, frame, caplog):
-    labelled, bare = saved(tmp_path / "a.h5", frame), saved(tmp_path / "b.h5", frame.drop(columns="label"))
-    assert read(labelled, label=False).labels is None
-    assert read(labelled, bare).labels is None
-    assert "b.h5 has no truth labels" in caplog.text
-
-
 @pytest.mark.parametrize(("unit", "scale"), [("TeV", 1e-3), ("MeV", 1e3)])
 @pytest.mark.parametrize("layout", ["jets", "ready", "lists"])
 def test_other_units_are_converted_or_refused(tmp_path, frame, unit, scale, layout):
@@ -146,7 +130,7 @@ def test_other_units_are_converted_or_refused(tmp_path, frame, unit, scale, layo
     path = write(tmp_path / "events", ready(scaled) if layout == "ready" else scaled)
     assert_allclose(table_of(read(path, unit=unit.lower())), expected(frame), rtol=2e-7)
     with pytest.raises(InputError, match=f"probably in {unit}: set input.unit to {unit}"):
-        read(saved(tmp_path / "good.h5", frame), path, select="mjj > 2000")
+        read(saved(tmp_path / "good.h5", frame), path, select="mjj > 2000", label=False)
     with pytest.raises(InputError, match="probably in GeV"):
         read(tmp_path / "good.h5", unit=unit)
 
@@ -158,9 +142,56 @@ def test_mixed_units_are_refused(path, frame, scale):
         read(saved(path, table.assign(mj1=table.mj1 * scale)))
 
 
+def test_a_cut_on_a_column_of_unknown_unit_asks_for_it(path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"m_yy": rng.uniform(1e5, 2e5, 99), "met": rng.exponential(4e4, 99).round()})
+    saved(path, table.assign(njet=np.arange(99) % 3, eta1=rng.normal(size=99), bdt=rng.random(99)))
+
+    def count(select, **options):
+        return len(read(path, features=["bdt"], mass="m_yy", unit="MeV", select=select, **options))
+
+    for select in ("met > 50", "met > m_yy", "double > 100"):
+        with pytest.raises(InputError, match=r"input\.units: \{met: MeV\}"):
+            count(select, derive={"double": "2 * met"})
+    above = (table.met > 50_000).sum()
+    assert count("met > 50", units={"met": "mev"}) == count("met / 1000 > 50") == above
+    assert count("met > 50000", units={"met": "none"}) == above
+    assert count("m_yy > 100 and met >= 0 and njet < 2 and abs(eta1) < 9") == 66
+
+
+def test_a_default_stands_in_for_a_column_that_one_file_lacks(tmp_path, frame):
+    rows = np.arange(60)
+    frame = frame.assign(HLT_old=rows % 2 == 0, HLT_new=rows % 3 == 0)
+    paths = saved(tmp_path / "a.h5", frame[:30]), saved(tmp_path / "b.h5", frame[30:].drop(columns="HLT_new"))
+    with pytest.raises(InputError, match=r"b\.h5.*input\.defaults: \{HLT_new: 0\}"):
+        read(*paths, select="HLT_old or HLT_new")
+    assert len(read(*paths, select="HLT_old or HLT_new", defaults={"HLT_new": False})) == 20 + 15
+
+
+def test_an_event_number_is_no_feature(path, frame):
+    saved(path, frame.assign(event=3629735123 + np.arange(60), flagged=[-99_999_999, 3] * 30))
+    with pytest.raises(InputError, match=r"3629735123.*input\.keep"):
+        read(path, features=["event"])
+    assert len(read(path, features=["flagged"])) == 60
+
+
+@pytest.mark.parametrize(("name", "low", "high"), [("pm_ra", -14, 3), ("time", 1e5, 1e6), ("m_ll", 0.2, 4)])
+def test_a_resonant_variable_of_any_size_and_sign_is_read_as_it_is(path, name, low, high):
+    values = np.linspace(low, high, 99)
+    config = load_config(features=["x"], input={"mass": name}).model_copy(update={"windows": "auto"})
+    assert_array_equal(read_events(saved(path, pd.DataFrame({name: values, "x": 1.0})), config).mass, values)
+
+
+@pytest.mark.parametrize(("unit", "scale"), [("TeV", 1e-3), ("MeV", 1e3)])
+def test_automatic_windows_do_not_hide_the_unit_of_dijets(path, frame, unit, scale):
+    config = load_config().model_copy(update={"windows": "auto"})
+    with pytest.raises(InputError, match=f"set input.unit to {unit}"):
+        read_events(saved(path, frame.assign(**(frame.filter(regex="^[pm]") * scale))), config)
+
+
 def test_real_bad_rows(shared_data):
     events = read(shared_data / "lhco" / "rd_100k.features.h5")
-    assert (events.cutflow["read"], len(events)) == (100_000, 99_988)
+    assert (events.cutflow["read"], len(events)) == (100_000, 100_000)
     # Without τ, the jets of negative mass stay.
     assert (
         read(shared_data / "lhco" / "rd_100k.features.h5", features=["mj1"]).cutflow[
