@@ -35,8 +35,8 @@ def measure(count, seconds, megabytes):
     with tempfile.TemporaryDirectory() as name:
         folder = RunFolder.create(Path(name), "scan", Config(device="cpu"), {})
         start = time.time()
-        with LocalDask(workers=1) as pool:
-            execute(folder, tasks, pool, ActivityLog(folder.path))
+        with LocalDask(workers=1) as cluster:
+            execute(folder, lambda: tasks, cluster, ActivityLog(folder.path))
         ends = sorted(folder.values(task.key)["end"] for task in tasks)
     each = (ends[-1] - ends[0]) / (count - 1)
     print(

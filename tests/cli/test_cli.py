@@ -1,6 +1,7 @@
 """Flags and bad input."""
 
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -27,7 +28,9 @@ def main(monkeypatch, tmp_path, public, capsys):
         return end.value.code, capsys.readouterr().out
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(cli.signal, "signal", lambda *arguments: None)
+    # The command would set these for the rest of the tests.
+    monkeypatch.setattr("curtains_hep.cli.verbs.fixed_arithmetic", dict)
+    monkeypatch.setattr(signal, "signal", lambda *arguments: None)
     return main
 
 
@@ -62,14 +65,20 @@ def test_bad_input_is_one_line_and_leaves_nothing(run, tmp_path):
         ("scan {input} --out run --generator curtain", "Did you mean 'curtains'?"),
         ("scan {input} --out run --set fold=3", "Did you mean 'folds'?"),
         ("scan {input} --out run --set folds", "KEY=VALUE"),
-        ("scan {input} --out run --workers 0", "between 1 and"),
+        ("scan {input} --out run --workers -1", "between 0 and"),
         ("scan {input} --out {input}", "it is a file"),
         ("submit {input} --out run", "--grid for HTCondor"),
         ("submit {input} --out run --grid --site lxplu", "Did you mean 'lxplus'?"),
         ("submit {input} --out run --grid --scheduler tcp://127.0.0.1:1", "Choose one"),
         ("submit {input} --out run --grid --gpus 0 --device cuda", "ask for no GPU"),
         ("compare {input} --out run --gpus 1", "needs --grid"),
-        ("compare {input} --out run --dry-run", "needs --grid"),
+        ("scan {input} --out run --blind 3.4:3.6", "Did you mean 3400:3600?"),
+        ("submit {input} --out run --grid --dry-run --windows 3:4.6:0.2", "3-3.2"),
+        ("submit {input} --out run --grid --dry-run --windows 2000:2200:200", "2000"),
+        ("submit {input} --out run --grid --dry-run --inject 5000", "inject"),
+        ("submit {input} --out run --grid --dry-run --generator idealised-over", "--background"),
+        ("compare {input} --out run --injections 100,5000 --workers 0", "inject"),
+        ("report run --set folds=3", "Only style"),
         ("resume run", "not a run folder"),
         ("status .", "not a run folder"),
         ("cancel run", "not a run folder"),
@@ -87,7 +96,7 @@ def test_cuda_without_a_gpu_is_refused_before_the_inputs_are_read(main):
 
 
 def test_clusters_that_are_not_there_are_refused_before_the_inputs_are_read(main, monkeypatch):
-    monkeypatch.setattr("curtains_hep.clusters.base._CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("curtains_hep.clusters.dask._CONNECT_SECONDS", 0.3)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
@@ -98,22 +107,28 @@ def test_clusters_that_are_not_there_are_refused_before_the_inputs_are_read(main
 
 def test_a_dry_run_prints_the_description_and_writes_nothing(main, tmp_path):
     status, printed = main("submit {input} --out run --grid --dry-run")
-    assert status == 0 and "request_gpus = 1" in printed
-    assert "request_gpus = 0" in main("calibrate --out run --grid --gpus 0 --dry-run")[1]
+    assert status == 0 and "request_gpus = 0" in printed
+    assert "request_gpus = 1" in main("submit {input} --out run --grid --preset paper --dry-run")[1]
+    assert "The run can start" in main("scan {input} --out run --workers 0 --dry-run")[1]
     assert not list(tmp_path.iterdir())
 
 
 def test_each_studys_flags_reach_its_section(main, monkeypatch):
     seen = []
-    monkeypatch.setattr(api, "run_study", lambda kind, samples, config, *rest, **more: seen.append(config))
+    monkeypatch.setattr(api, "run_study", lambda order, *rest, **more: seen.append(order.config))
     main("compare x --out run --generators curtains,sidebands --injections 500 --injections 0 --seeds 2")
     main("calibrate --out run --mode tail --experiments 9 --events 2000")
     main("limits x --out run --strengths 10,20 --luminosity 139 --acceptance 0.5 --systematic jes=0.05")
     api.compare("x", generators=["curtains", "sidebands"], injections=[500, 0], seeds=2)
-    compare, calibrate, limits, twin = seen
+    api.calibrate(mode="tail", experiments=9, events=2000)
+    compare, calibrate, limits, *from_python = seen
     assert (compare.compare.generators, compare.compare.injections) == (("curtains", "sidebands"), (500, 0))
-    assert twin == compare
-    assert calibrate.calibrate.model_dump() == {"mode": "tail", "experiments": 9, "events": 2000}
+    assert from_python == [compare, calibrate]
+    assert calibrate.calibrate.model_dump(exclude_unset=True) == {
+        "mode": "tail",
+        "experiments": 9,
+        "events": 2000,
+    }
     assert (limits.limits.strengths, limits.limits.systematics) == ((10, 20), {"jes": 0.05})
 
 
@@ -136,3 +151,12 @@ def test_flags_override_set_which_overrides_the_file(tmp_path):
     assert config.options == {forest: {"max_depth": 3}, "mlp": {"hidden": 8}}
     with pytest.raises(ConfigError, match="not valid YAML"):
         configure(None, ["cuts=[0.1"])
+
+
+def test_a_second_selection_or_blinded_range_adds_to_the_first(tmp_path):
+    (tmp_path / "search.yaml").write_text("blind: 3000:3100\n")
+    assignments = ["input.select=mj1 > 20", "input.select=delta_r < 4", "blind=3200:3300"]
+    assignments += ["input.derive={a: mj1 + 1}", "input.derive={b: mj1 + 2}"]
+    config = configure(tmp_path / "search.yaml", assignments, blind=["3400:3500", "3600:3700"])
+    assert config.input.select == ("mj1 > 20", "delta_r < 4") and list(config.input.derive) == ["a", "b"]
+    assert [band.low for band in config.hidden] == [3000, 3200, 3400, 3600]

@@ -15,7 +15,7 @@ import pytest
 from distributed import LocalCluster
 
 import curtains_hep
-from curtains_hep.processes import fix_arithmetic
+from curtains_hep.processes import fixed_arithmetic
 from tests.cli.helpers import SEARCH, numbers, stored, until
 
 
@@ -119,8 +119,7 @@ def test_the_users_own_cluster_gives_the_same_numbers(run, copy, reference):
     """Its workers have several threads, and cannot import the plugin."""
     loopback = dict.fromkeys(("dashboard_address", "worker_dashboard_address"), "127.0.0.1:0")
     options = {"host": "127.0.0.1", "memory_limit": 0, **loopback}
-    with mock.patch.dict(os.environ):
-        fix_arithmetic()
+    with mock.patch.dict(os.environ, fixed_arithmetic()):
         cluster = LocalCluster(n_workers=1, threads_per_worker=4, **options)
     with cluster:
         run("submit", "--scheduler", cluster.scheduler_address, "events.parquet", "--out", copy, *SEARCH)

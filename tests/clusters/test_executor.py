@@ -1,6 +1,9 @@
 import asyncio
 import os
+import threading
+import time
 from dataclasses import replace
+from functools import partial
 
 import psutil
 import pytest
@@ -8,8 +11,7 @@ import torch
 from distributed import Client, LocalCluster
 
 from curtains_hep import Config, RunError
-from curtains_hep.clusters import local, remote
-from curtains_hep.clusters.base import UserDask
+from curtains_hep.clusters import InProcess, UserDask, inspection, local
 from curtains_hep.clusters.executor import execute
 from curtains_hep.clusters.local import LocalDask
 from curtains_hep.runs.activity import ActivityLog, Cancelled, read_activity, requesting_stop
@@ -37,10 +39,17 @@ def folder(tmp_path):
     return RunFolder.create(tmp_path / "run", "scan", Config(), {})
 
 
-def run(folder, tasks, pool, models=()):
-    with pool:
-        pool.check(folder.config.device)
-        return execute(folder, tasks, pool, ActivityLog(folder.path), models)
+def run(folder, tasks, place, models=()):
+    with place:
+        place.check(folder.config.device)
+        return execute(
+            folder, tasks if callable(tasks) else lambda: tasks, place, ActivityLog(folder.path), models
+        )
+
+
+def pretend_gpu(monkeypatch, fault=None):
+    monkeypatch.setattr(inspection, "has_gpu", lambda: True)
+    monkeypatch.setattr(inspection, "gpu_fault", lambda: fault)
 
 
 def test_inputs_are_gathered_late_and_few_at_a_time(folder, client):
@@ -78,9 +87,50 @@ def test_a_failure_loses_only_what_waits_for_it_and_is_retried(folder, client, c
     printed = capsys.readouterr().err
     assert f"a toy failed: {broke}" in printed
     assert "in divide" in printed and "in observe" not in printed
+    assert "in observe" in (folder.errors_path / "a.txt").read_text()
     before = folder.values("b")
     assert run(folder, tasks("good"), UserDask(client)) == {}
     assert folder.has("after-a") and folder.values("b") == before
+    assert not folder.errors_path.exists()
+
+
+def test_in_process_a_task_runs_in_the_calling_thread_and_shows_as_running(folder):
+    def step(inputs, context):
+        seen.append((threading.current_thread(), read_activity(folder.path).running))
+        return toy.observe(inputs, context)
+
+    seen, before = [], dict(os.environ)
+    assert run(folder, [task("a", step), task("b", step)], InProcess()) == {}
+    assert seen == [(threading.current_thread(), ("a",)), (threading.current_thread(), ("b",))]
+    assert folder.values("a")["threads"] == 1 and dict(os.environ) == before
+
+
+def test_in_process_a_stop_request_ends_a_long_task(folder):
+    def endless(inputs, context):
+        request()
+        while True:
+            time.sleep(0.01)
+
+    with requesting_stop(folder.path) as request, pytest.raises(Cancelled):
+        run(folder, [task("a", endless)], InProcess())
+
+
+def test_a_study_may_add_tasks_until_it_has_no_new_one(folder):
+    def tasks():
+        count = next(n for n in range(4) if n == 3 or not folder.has(f"t{n}"))
+        return [task("broken", given="bad"), *(task(f"t{n}") for n in range(count + 1))]
+
+    assert list(run(folder, tasks, InProcess())) == ["broken"]
+    assert [step.key for step in folder.listed_steps() if folder.has(step.key)] == ["t0", "t1", "t2", "t3"]
+
+
+def test_a_gpu_that_fails_its_check_is_not_used(tmp_path, folder, monkeypatch, capsys):
+    pretend_gpu(monkeypatch, "its sums are wrong")
+    run(folder, [task("a", stack="s")], InProcess())
+    assert folder.values("a")["device"] == "cpu"
+    assert "its sums are wrong. The run goes on with the CPU." in capsys.readouterr().err
+    with pytest.raises(RunError, match="its sums are wrong"):
+        run(RunFolder.create(tmp_path / "cuda", "scan", Config(device="cuda"), {}), [task("a")], InProcess())
 
 
 def test_a_users_threaded_cluster_gives_each_task_one_thread_and_its_own_draws(folder, client):
@@ -104,17 +154,19 @@ def test_tasks_are_stacked_only_for_a_gpu_and_a_failing_stack_is_split(folder, c
 
     run(folder, tasks("cpu", 0, 1), UserDask(client))
     assert folder.values("cpu1")["batch"] == [1]
-    monkeypatch.setattr(remote, "has_gpu", lambda: True)
+    pretend_gpu(monkeypatch)
     failures = run(folder, [*tasks("a", 0, 1, 2), *tasks("b", 0, "bad"), task("plain")], UserDask(client))
     assert list(failures) == ["bbad"]
     seen = {key: (folder.values(key)["batch"], folder.values(key)["device"]) for key in ("a1", "b0", "plain")}
-    assert seen == {"a1": ([0, 1, 2], "cuda"), "b0": ([0], "cuda"), "plain": ([None], "cpu")}
+    assert seen == {"a1": ([0, 1, 2], "cuda"), "b0": ([0], "cuda"), "plain": ([None], "cuda")}
 
 
-def test_a_checkpoint_outlives_its_driver(folder, client, tmp_path):
+@pytest.mark.parametrize("remote", [True, False])
+def test_a_checkpoint_outlives_its_driver(folder, client, tmp_path, remote):
+    cluster = partial(UserDask, client) if remote else InProcess
     tasks = [task("count", toy.count, (tmp_path / "marker", toy.leave))]
-    assert run(folder, tasks, UserDask(client))
-    assert run(folder, tasks, UserDask(client)) == {}
+    assert run(folder, tasks, cluster())
+    assert run(folder, tasks, cluster()) == {}
     assert folder.values("count") == {"start": 2}
     assert not folder.checkpoints_path.exists()
 
@@ -133,12 +185,14 @@ def test_an_unfit_worker_is_refused_before_any_work(tmp_path, client, monkeypatc
             return __import__, ("a_plugin_that_workers_lack",)
 
     folder = RunFolder.create(tmp_path / "run", "scan", Config(device="cuda"), {})
-    monkeypatch.setattr(remote, "has_gpu", lambda: False)
+    monkeypatch.setattr(inspection, "has_gpu", lambda: False)
     with pytest.raises(RunError, match="no GPU on a worker"):
         run(folder, [task("a")], UserDask(client))
     with pytest.raises(RunError, match="No module named 'a_plugin_that_workers_lack'"):
         run(folder, [task("a")], UserDask(client), [Absent()])
-    monkeypatch.setattr(remote, "versions", lambda real=remote.versions: real() | {"curtains-hep": "0.0.0"})
+    ours = inspection.versions()
+    answers = iter([ours | {"curtains-hep": "0.0.0"}, ours])
+    monkeypatch.setattr(inspection, "versions", lambda: next(answers))
     with pytest.raises(RunError, match=r"A worker has curtains-hep 0\.0\.0"):
         run(folder, [task("a")], UserDask(client))
     assert not folder.has("a")
@@ -146,33 +200,33 @@ def test_an_unfit_worker_is_refused_before_any_work(tmp_path, client, monkeypatc
 
 def test_nothing_waits_for_ever_on_an_empty_cluster(folder):
     with LocalCluster(n_workers=0, **LOOPBACK) as cluster:
-        pool = UserDask(cluster.scheduler_address)
-        pool.patience = 0.5
+        place = UserDask(cluster.scheduler_address)
+        place.patience = 0.5
         with pytest.raises(RunError, match=r"No worker has been available for 0\.5 s"):
-            run(folder, [task("a")], pool)
+            run(folder, [task("a")], place)
 
 
 def test_the_local_cluster(folder, tmp_path, monkeypatch):
-    """From a running event loop, as in a notebook, and with a lane for a GPU."""
+    """From a running event loop, as in a notebook, and with a worker for a GPU."""
     monkeypatch.setattr(local, "has_gpu", lambda: True)
     earlier = listeners(psutil.Process())
-    pool, listening, children = LocalDask(2), set(), []
+    place, listening, children = LocalDask(2), set(), []
 
     def look():
-        forkserver = psutil.Process(pool._forkserver.pid)
+        forkserver = psutil.Process(place._forkserver.pid)
         children.extend([forkserver, *forkserver.children()])
         listening.update(*map(listeners, (psutil.Process(), *children)))
-        assert pool.client.scheduler.address.startswith("tls://127.0.0.1:")
-        assert (pool.capacity("GPU"), pool.lane(True), pool.lane(False)) == (1, "GPU", "CPU")
+        assert place.client.scheduler.address.startswith("tls://127.0.0.1:")
+        assert (place.gpus(), place.resource(True), place.resource(False)) == (1, "GPU", "CPU")
 
     tasks = [
         task("crash", toy.crash, after=("look",)),
         task("count", toy.count, (tmp_path / "marker", toy.crash)),
-        replace(task("look", after=("count",)), inputs=look),
+        replace(task("look", after=("count",), stack="s"), inputs=look),
     ]
 
     async def cell():
-        return run(folder, tasks, pool)
+        return run(folder, tasks, place)
 
     failures = asyncio.run(cell())
     assert list(failures) == ["crash"] and "died 3 times" in failures["crash"]

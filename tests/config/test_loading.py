@@ -44,7 +44,16 @@ def test_a_bad_setting_is_named(values, message):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("seed: 1\nseed: 2\n", "duplicate key"), ("seed = 1\n", "key: value")]
+    ("text", "message"),
+    [
+        ("seed: 1\nseed: 2\n", "duplicate key"),
+        ("seed = 1\n", "key: value"),
+        ("seed: " + "[" * 2000, "nested too deeply"),
+        ("input: &a {derive: *a}", "nested too deeply"),
+        ("a0: &a0 [0]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12)), "repeats"),
+        ("seed: 2024-13-45", "not valid YAML"),
+    ],
+    ids=lambda text: text[:20],
 )
 def test_an_ambiguous_file_is_refused(tmp_path, text, message):
     (tmp_path / "analysis.yaml").write_text(text)
@@ -58,6 +67,27 @@ def test_the_paper_preset_changes_only_what_was_not_set():
     assert len(config.scan_windows()) == 8
     assert load_config(config, preset="paper") == config
     assert Config.model_validate_json(config.model_dump_json()) == config
+    assert load_config(config, preset="fast") == load_config(oversampling=2)
+
+
+@pytest.mark.parametrize(
+    "blind",
+    [
+        "3400:3600, 3000:3100",
+        ["3000:3100", "3400:3600"],
+        [(3400, 3600), {"low": 3000, "high": 3100}, "3400:3600"],
+    ],
+)
+def test_several_blinded_ranges_in_any_form(blind):
+    config = load_config(blind=blind)
+    assert [(band.low, band.high) for band in config.hidden] == [(3000, 3100), (3400, 3600)]
+    assert Config.model_validate_json(config.model_dump_json()) == config
+    assert load_config({"blind": [3000, 3100]}, blind="3400:3600") == config
+
+
+def test_null_is_a_value_for_a_models_option_alone(tmp_path):
+    (tmp_path / "analysis.yaml").write_text("seed:\noptions:\n  bdt:\n  a.Forest: {max_features: null}\n")
+    assert load_config(tmp_path / "analysis.yaml").options == {"a.Forest": {"max_features": None}}
 
 
 @settings(derandomize=True, max_examples=50)
