@@ -1,6 +1,7 @@
 """The environment of a process: what a child can import, and arithmetic that rounds alike everywhere."""
 
 import os
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from threadpoolctl import ThreadpoolController
 
-__all__ = ["fixed_arithmetic", "module_path", "one_thread", "portable_kernels"]
+__all__ = ["fixed_arithmetic", "keeping_interrupts", "module_path", "one_thread", "portable_kernels"]
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
@@ -47,6 +48,15 @@ def one_thread() -> Iterator[None]:
             torch.set_num_threads(1)
         stack.enter_context(_thread_pools(len(sys.modules)).limit(limits=1))
         yield
+
+
+@contextmanager
+def keeping_interrupts() -> Iterator[None]:
+    """Undo what an import does to Ctrl-C. dask-jobqueue makes it end the process, as if all were well."""
+    handler = signal.getsignal(signal.SIGINT)
+    yield
+    if signal.getsignal(signal.SIGINT) is not handler:
+        signal.signal(signal.SIGINT, handler)
 
 
 def module_path() -> str:

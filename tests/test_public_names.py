@@ -5,10 +5,10 @@ import cloudpickle
 
 import curtains_hep
 
-VERBS = "calibrate cancel compare convert demo fetch limits plugins report resume scan status submit"
+VERBS = "calibrate cancel compare convert demo export fetch limits plugins report resume scan status submit"
 FUNCTIONS = (
     "check_classifier check_generator load_config read_events register_classifier register_generator simulate"
-    " export load"
+    " load"
 )
 TYPES = """
     Band Checkpoint Classifier Config Context Events Generator Options Request Sample Template TrainedScan

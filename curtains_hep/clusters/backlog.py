@@ -12,7 +12,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from hashlib import sha256
-from itertools import count
+from itertools import count, pairwise
 
 from curtains_hep.runs.tasks import Task
 
@@ -51,6 +51,9 @@ class Backlog:
         finished: the keys of those that have a record.
         failures: the error of each that has failed, by key. The backlog adds to it.
         gpus: the workers over which stacks are shared out. With 0, nothing is stacked.
+
+    Attributes:
+        successor: for a task's key, that of the next one that uses the same inputs.
     """
 
     def __init__(
@@ -59,11 +62,15 @@ class Backlog:
         self._failures = failures
         self._tasks = {task.key: task for task in tasks if not (task.key in finished or task.key in failures)}
         self._order = {key: index for index, key in enumerate(self._tasks)}
+        self._stack_of = _stacks(tasks, gpus) if gpus else {}
+        self.successor = _successors([task for key, task in self._tasks.items() if key not in self._stack_of])
         self._graph = TopologicalSorter(
             {key: [item for item in task.after if item in self._tasks] for key, task in self._tasks.items()}
         )
+        for key, following in self.successor.items():
+            self._graph.add(following, key)
         self._graph.prepare()
-        self._stack_of = _stacks(tasks, gpus) if gpus else {}
+        self._urgent = set(self.successor.values())
         self._blocked = set(self._tasks)
         self._ready: dict[bool, list[tuple[float, int, int, Batch]]] = {False: [], True: []}
         self._pushes = count()
@@ -72,6 +79,9 @@ class Backlog:
     def __len__(self) -> int:
         """The number of tasks that have neither finished nor failed."""
         return len(self._tasks)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._tasks
 
     @property
     def ready(self) -> int:
@@ -83,7 +93,9 @@ class Backlog:
         return heapq.heappop(self._ready[on_gpu])[-1] if self._ready[on_gpu] else None
 
     def push(self, batch: Batch) -> None:
-        rank = -batch.cost, self._order[batch.keys[0]], next(self._pushes)
+        # A successor takes the place of its predecessor, on the worker that holds their inputs.
+        cost = math.inf if batch.keys[0] in self._urgent else batch.cost
+        rank = -cost, self._order[batch.keys[0]], next(self._pushes)
         heapq.heappush(self._ready[batch.on_gpu], (*rank, batch))
 
     def end(self, key: str, error: str | None = None) -> None:
@@ -109,6 +121,14 @@ class Backlog:
                 members = tuple(self._tasks[item] for item in stack if item in self._tasks)
                 if members and self._blocked.isdisjoint(stack):
                     self.push(Batch(members, on_gpu=key in self._stack_of))
+
+
+def _successors(tasks: Sequence[Task]) -> dict[str, str]:
+    chains = {task.key: [task.key] for task in tasks if not task.reuses_inputs}
+    for task in tasks:
+        if task.reuses_inputs and task.after[0] in chains:
+            chains[task.after[0]].append(task.key)
+    return {key: following for chain in chains.values() for key, following in pairwise(chain)}
 
 
 def _stacks(tasks: Sequence[Task], gpus: int) -> dict[str, tuple[str, ...]]:

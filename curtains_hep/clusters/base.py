@@ -14,7 +14,7 @@ from curtains_hep.clusters.checkpoints import Checkpoints
 from curtains_hep.runs.folder import RunFolder
 from curtains_hep.runs.tasks import Task
 
-__all__ = ["TICK", "Cluster", "Demand"]
+__all__ = ["TICK", "Cluster", "Demand", "Held"]
 
 TICK = 0.25
 """How often a driver looks for lost workers and for a request to stop: too often for a person to notice."""
@@ -37,6 +37,13 @@ class Demand:
     @classmethod
     def of(cls, tasks: Sequence[Task], memory_gb: float) -> Demand:
         return cls(len(tasks), memory_gb, any(task.stack is not None for task in tasks))
+
+
+@dataclass(frozen=True)
+class Held:
+    """A value that a cluster keeps. What ``handle`` is, is up to the cluster."""
+
+    handle: Any
 
 
 class Cluster(ABC):
@@ -77,7 +84,15 @@ class Cluster(ABC):
     def submit(
         self, name: str, function: Callable[..., Any], *arguments: Any, on_gpu: bool, priority: float = 0
     ) -> Future[Any]:
-        """Have a worker call ``function(*arguments)``: one with a GPU, if that is asked and there is one."""
+        """Have a worker call ``function(*arguments)``: one with a GPU, if that is asked and there is one.
+
+        An argument that :meth:`hold` has made reaches the function as a new copy of its value, since a
+        plugin may write to what it is given.
+        """
+
+    def hold(self, value: Any) -> Held:
+        """Keep a value on a worker for several calls, for as long as the answer is referred to."""
+        return Held(value)
 
     def wait(self, futures: Collection[Future[Any]]) -> Collection[Future[Any]]:
         """Wait a moment for any of these calls, and return those that have ended."""

@@ -8,7 +8,6 @@ import pickle
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -18,10 +17,11 @@ import dask
 import numpy as np
 from distributed import Client, KilledWorker, Security
 
-from curtains_hep.clusters.base import Cluster, Demand
+from curtains_hep.clusters.base import Cluster, Demand, Held
 from curtains_hep.clusters.checkpoints import Checkpoints
 from curtains_hep.clusters.relay import RelayedCheckpoints
 from curtains_hep.errors import RunError
+from curtains_hep.events import Array
 from curtains_hep.runs.folder import RunFolder
 from curtains_hep.runs.progress import say
 
@@ -53,15 +53,19 @@ def private_scheduler(security: Security, host: str, port: int = 0, **options: A
     return address | {"dashboard": False, "dashboard_address": "127.0.0.1:0"} | options
 
 
-@dataclass(frozen=True)
-class _Call:
-    """Unpickling it makes the call."""
+def _pickled(value: Any) -> Array:
+    # As an array, it passes through Dask's own pickles without being copied.
+    return np.frombuffer(cloudpickle.dumps(value), np.uint8)
 
-    function: Callable[..., Any]
-    arguments: tuple[Any, ...]
 
-    def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
-        return self.function, self.arguments
+def _caller() -> Callable[..., Any]:
+    """What Dask runs. Made here, it is pickled by value, so the scheduler can read it without our package."""
+
+    def call(*pickles: Any) -> Any:
+        function, *arguments = map(pickle.loads, pickles)
+        return function(*arguments)
+
+    return call
 
 
 class DaskCluster(Cluster):
@@ -86,22 +90,13 @@ class DaskCluster(Cluster):
     def submit(
         self, name: str, function: Callable[..., Any], *arguments: Any, on_gpu: bool, priority: float = 0
     ) -> Future[Any]:
-        """Dask is given the call as bytes.
+        """Dask is given the function and its arguments as bytes.
 
         The scheduler therefore needs none of our modules, and one that a worker lacks is an ordinary error
         of the task, where Dask's own unpickling would kill the worker.
         """
-        # As an array, it passes through Dask's own pickles without being copied.
-        payload = np.frombuffer(cloudpickle.dumps(_Call(function, arguments)), np.uint8)
-        resource = self.resource(on_gpu)
-        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
-            future = self.client.submit(
-                pickle.loads,
-                payload,
-                key=f"{name}-{uuid4().hex}",
-                resources={resource: 1} if resource else None,
-                priority=priority,
-            )
+        parts = (item.handle if isinstance(item, Held) else _pickled(item) for item in (function, *arguments))
+        future = self._send(name, _caller(), *parts, on_gpu=on_gpu, priority=priority)
 
         async def fetch() -> Any:
             try:
@@ -114,6 +109,10 @@ class DaskCluster(Cluster):
 
         loop: Any = self.client.loop
         return asyncio.run_coroutine_threadsafe(fetch(), loop.asyncio_loop)
+
+    def hold(self, value: Any) -> Held:
+        # Unlike scattered data, a task's result is made again if its worker is lost.
+        return Held(self._send("inputs", np.asarray, _pickled(value), on_gpu=False, priority=0))
 
     def slots(self, resource: str | None) -> int:
         return max(self._count(resource) + self.spare, 1)
@@ -134,6 +133,13 @@ class DaskCluster(Cluster):
         if waited > _NOTICE_SECONDS and not self._noticed:
             self._noticed = True
             say(f"Waiting for a worker, for up to {self.patience:g} s.")
+
+    def _send(self, name: str, *call: Any, on_gpu: bool, priority: float) -> Any:
+        resources = {resource: 1} if (resource := self.resource(on_gpu)) else None
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
+            return self.client.submit(
+                *call, key=f"{name}-{uuid4().hex}", resources=resources, priority=priority
+            )
 
     def _count(self, resource: str | None) -> int:
         return sum(resource is None or resource in worker["resources"] for worker in self._workers.values())

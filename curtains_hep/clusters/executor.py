@@ -10,9 +10,9 @@ from contextlib import closing, nullcontext
 from typing import Any
 
 from curtains_hep.clusters.backlog import Backlog, Batch
-from curtains_hep.clusters.base import Cluster, Demand
+from curtains_hep.clusters.base import Cluster, Demand, Held
 from curtains_hep.clusters.inspection import check_worker, sending_own_modules
-from curtains_hep.clusters.steps import Failure, run_step
+from curtains_hep.clusters.steps import Failure, run_after, run_step
 from curtains_hep.runs.activity import ActivityLog
 from curtains_hep.runs.folder import RunFolder
 from curtains_hep.runs.progress import Bars, say, show_bars
@@ -85,6 +85,7 @@ class _Run:
         self.failures, self.device = failures, device
         self.checkpoints = cluster.checkpoints(folder.checkpoints_path)
         self.running: dict[Future[Any], Batch] = {}
+        self._held: dict[str, Held] = {}
         self._polled = 0.0
 
     def complete(self, backlog: Backlog, bars: Bars) -> None:
@@ -122,13 +123,21 @@ class _Run:
     def _submit(self, batch: Batch) -> None:
         first = batch.tasks[0]
         try:
-            inputs = [task.inputs() for task in batch.tasks]
-            call = run_step, first.step, inputs, self.device, self.checkpoints.offer(batch)
+            call = self._call(batch)
             future = self.cluster.submit(first.name, *call, on_gpu=batch.on_gpu, priority=batch.cost)
         except Exception as error:
             self._fail(batch, Failure.of(error))
         else:
             self.running[future] = batch
+
+    def _call(self, batch: Batch) -> tuple[Any, ...]:
+        first = batch.tasks[0]
+        held, successor = self._held.pop(first.key, None), self.backlog.successor.get(first.key)
+        inputs = held or [task.inputs() for task in batch.tasks]
+        if successor and (held or not first.reuses_inputs):
+            inputs = self._held[successor] = held or self.cluster.hold(inputs)
+        arguments = first.step, inputs, self.device, self.checkpoints.offer(batch)
+        return (run_after, *arguments, self.folder.load(first.after[0])) if held else (run_step, *arguments)
 
     def _receive(self, future: Future[Any]) -> None:
         batch = self.running.pop(future)
@@ -169,3 +178,4 @@ class _Run:
             say(f"The whole error is kept in {path}", "dim")
         say(f"{task.group} {task.name} failed: {failure.message}", "red")
         self.backlog.end(task.key, failure.message)
+        self._held = {key: held for key, held in self._held.items() if key in self.backlog}

@@ -6,11 +6,12 @@ import _thread
 import threading
 from collections.abc import Callable, Collection
 from concurrent.futures import Future
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from curtains_hep.clusters.base import TICK, Cluster, Demand
+from curtains_hep.clusters.base import TICK, Cluster, Demand, Held
 from curtains_hep.clusters.machine import require_memory
 from curtains_hep.runs.activity import stop_requested
 from curtains_hep.runs.folder import RunFolder
@@ -42,7 +43,8 @@ class InProcess(Cluster):
         self, name: str, function: Callable[..., Any], *arguments: Any, on_gpu: bool, priority: float = 0
     ) -> Future[Any]:
         future: Future[Any] = Future()
-        self._calls[future] = partial(function, *arguments)
+        values = (deepcopy(item.handle) if isinstance(item, Held) else item for item in arguments)
+        self._calls[future] = partial(function, *values)
         return future
 
     def wait(self, futures: Collection[Future[Any]]) -> Collection[Future[Any]]:

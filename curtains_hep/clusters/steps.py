@@ -15,7 +15,7 @@ from curtains_hep.models.contract import Checkpoint, Context
 from curtains_hep.processes import one_thread
 from curtains_hep.runs.tasks import Record, Step
 
-__all__ = ["Failure", "run_step"]
+__all__ = ["Failure", "run_after", "run_step"]
 
 # Random generators and thread limits belong to the process, so a worker's threads take turns.
 _TURN = threading.Lock()
@@ -48,3 +48,10 @@ def run_step(
         raise KeyboardInterrupt from None
     except (Exception, SystemExit) as error:
         return Failure.of(error)
+
+
+def run_after(
+    step: Step, inputs: Sequence[Any], device: str, checkpoint: Checkpoint, record: Record
+) -> list[Record] | Failure:
+    """Run a step on the inputs and the record of an earlier one."""
+    return run_step(step, [(*inputs, record)], device, checkpoint)

@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.constructor import SafeConstructor
 
 from curtains_hep.config.schema import Config
@@ -78,12 +79,13 @@ def read_yaml(path: str | PathLike[str], *, as_text: bool = False) -> dict[str, 
 def parse_yaml(content: str | bytes, name: str, *, as_text: bool = False) -> Any:
     """The value of a YAML text, which errors call ``name``. With ``as_text``, each scalar is a string."""
     yaml = YAML(typ="safe", pure=True)
+    yaml.max_depth = _MOST_DEPTH
     if as_text:
         yaml.Constructor = _TextConstructor
     too_much = ConfigError(f"{name} is nested too deeply, or repeats too much, to be settings.")
     try:
         value = yaml.load(content)
-    except RecursionError:
+    except MaxDepthExceededError:
         raise too_much from None
     except (YAMLError, TypeError, ValueError) as error:
         problem = str(error).replace('"<byte string>", ', "").replace('"<unicode string>", ', "")

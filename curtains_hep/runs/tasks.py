@@ -59,6 +59,8 @@ class Task:
         stack: tasks that share a label other than ``None`` may go to a GPU in one call of ``step``.
         cost: its rough size, so that the longest tasks start first.
         models: the names of those whose code has a part in its record. By default, any of the run's may.
+        reuses_inputs: whether ``inputs`` gives just the pair of the inputs and the record of the task that
+            it waits for. Those inputs are then gathered and sent once, for both.
     """
 
     key: str
@@ -70,3 +72,4 @@ class Task:
     stack: str | None = None
     cost: float = 0.0
     models: tuple[str, ...] = ()
+    reuses_inputs: bool = False

@@ -8,8 +8,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
+
+from curtains_hep.analysis.window import MOST_OUTSIDE
 from curtains_hep.config import Config
 from curtains_hep.errors import RunError
+from curtains_hep.events import Events
 from curtains_hep.models import registry
 from curtains_hep.pages.content import Section, Summary
 from curtains_hep.pages.data import DataTable
@@ -20,11 +24,14 @@ from curtains_hep.runs.folder import RunFolder
 from curtains_hep.runs.plan import StoredPlan
 from curtains_hep.runs.records import check_format
 from curtains_hep.runs.tasks import InputEvents, Record, Task
+from curtains_hep.windows import Band
 
 __all__ = ["Study"]
 
 # Fitted to the peak memory of workers with the default models, and rounded up.
 _LIBRARIES_GB, _EVENT_BYTES, _FEATURE_BYTES = 0.8, 150, 30
+# An event of the signal region is also scored by each fold, and stands beside its template.
+_INSIDE_FACTOR = 2
 
 
 class Study(StoredPlan, ABC):
@@ -59,14 +66,15 @@ class Study(StoredPlan, ABC):
 
     def memory_gb(self) -> float:
         """What a worker needs for the largest task. By default, judged by the fullest window's events."""
-        largest = 0
-        for events in self.samples.values():
-            # A hundred thousand masses give the shares well enough.
-            masses = events.mass[:: max(len(events) // 100_000, 1)]
-            share = max((window.span.contains(masses).sum() for window in self.windows), default=0)
-            largest += len(events) * share // max(len(masses), 1)
+        largest = 0.0
+        for window in self.windows:
+            inside, near = (
+                sum(_count(sample, band) for sample in self.samples.values())
+                for band in (window.sr, window.span)
+            )
+            largest = max(largest, _INSIDE_FACTOR * inside + min(near - inside, MOST_OUTSIDE))
         per_event = _EVENT_BYTES + _FEATURE_BYTES * len(self.config.features)
-        return _LIBRARIES_GB + float(largest * per_event) / 2**30
+        return _LIBRARIES_GB + largest * per_event / 2**30
 
     @abstractmethod
     def tasks(self) -> list[Task]:
@@ -98,3 +106,9 @@ class Study(StoredPlan, ABC):
         """Write a finished run's ``report.html`` and its plots, and return the page's path."""
         result = cls.read_result(folder)
         return write_page(folder, result, cls.summarise(result), cls.sections)
+
+
+def _count(events: Events, band: Band) -> float:
+    """About how many lie in the band. Fifty thousand masses give the share well enough."""
+    masses = events.mass[:: max(len(events) // 50_000, 1)]
+    return len(events) * np.count_nonzero(band.contains(masses)) / max(len(masses), 1)

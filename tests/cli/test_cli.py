@@ -73,8 +73,11 @@ def test_bad_input_is_one_line_and_leaves_nothing(run, tmp_path):
         ("submit {input} --out run --grid --gpus 0 --device cuda", "ask for no GPU"),
         ("compare {input} --out run --gpus 1", "needs --grid"),
         ("scan {input} --out run --blind 3.4:3.6", "Did you mean 3400:3600?"),
-        ("submit {input} --out run --grid --dry-run --windows 3:4.6:0.2", "3-3.2"),
-        ("submit {input} --out run --grid --dry-run --windows 2000:2200:200", "2000"),
+        ("submit {input} --out run --grid --dry-run --windows 3:4.6:0.2", "not in TeV"),
+        (
+            "submit {input} --out run --grid --dry-run --windows 2000:2200:200 --set input.select=mjj>2000",
+            "SB1",
+        ),
         ("submit {input} --out run --grid --dry-run --inject 5000", "inject"),
         ("submit {input} --out run --grid --dry-run --generator idealised-over", "--background"),
         ("compare {input} --out run --injections 100,5000 --workers 0", "inject"),

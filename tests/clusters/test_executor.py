@@ -2,9 +2,11 @@ import asyncio
 import os
 import threading
 import time
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import psutil
 import pytest
 import torch
@@ -16,6 +18,7 @@ from curtains_hep.clusters.executor import execute
 from curtains_hep.clusters.local import LocalDask
 from curtains_hep.runs.activity import ActivityLog, Cancelled, read_activity, requesting_stop
 from curtains_hep.runs.folder import RunFolder
+from tests.cli.helpers import until
 from tests.clusters import toy
 from tests.clusters.toy import task
 
@@ -63,6 +66,39 @@ def test_inputs_are_gathered_late_and_few_at_a_time(folder, client):
     assert run(folder, tasks, UserDask(client)) == {}
     assert max(out) <= 3
     assert folder.values("last")["batch"] == ["cpu"]
+
+
+@pytest.mark.parametrize("remote", [True, False])
+def test_inputs_that_tasks_share_are_gathered_once_and_stay_as_they_were(folder, client, remote):
+    gathered = Counter()
+
+    def gather(name):
+        gathered[name] += 1
+        return np.zeros(3)
+
+    def window(name, *steps):
+        def pair():
+            return gather(name), folder.load(name)
+
+        yield replace(task(name, steps[0]), inputs=partial(gather, name))
+        for number, step in enumerate(steps[1:]):
+            yield replace(task(f"{name}{number}", step, after=(name,), reuses_inputs=True), inputs=pair)
+
+    def tasks(step):
+        return [
+            *window("a", *[toy.spoil] * 3),
+            *window("b", toy.spoil, step, toy.spoil),
+            *window("c", step, toy.spoil),
+        ]
+
+    cluster = partial(UserDask, client) if remote else InProcess
+    assert sorted(run(folder, tasks(toy.leave), cluster())) == ["b0", "c", "c0"]
+    assert gathered == {"a": 1, "b": 1, "c": 1}
+    assert run(folder, tasks(toy.spoil), cluster()) == {}
+    assert gathered == {"a": 1, "b": 2, "c": 2}
+    for key in ("a0", "a1", "b0", "b1", "c0"):
+        assert folder.values(key) == {"sum": 0, "earlier": {"sum": 0, "earlier": None}}
+    until(lambda: not client.cluster.scheduler.tasks, 20)
 
 
 def test_a_failure_loses_only_what_waits_for_it_and_is_retried(folder, client, capsys):

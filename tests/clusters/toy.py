@@ -37,6 +37,14 @@ def draw(inputs, context):
     return [Record(arrays={"draws": torch.cat([first, torch.rand(1)]).numpy()})]
 
 
+def spoil(inputs, context):
+    """Write to the inputs, as a careless plugin would."""
+    values, earlier = inputs[0] if isinstance(inputs[0], tuple) else (inputs[0], None)
+    seen = {"sum": values.sum(), "earlier": earlier and earlier.values}
+    values += 1
+    return [Record(seen)]
+
+
 def divide(inputs, context):
     return [Record({"value": 1 / inputs[0]})]
 

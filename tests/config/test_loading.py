@@ -28,14 +28,14 @@ def test_a_file_saved_on_windows_means_the_same(tmp_path, encoding):
         ({"preset": "papr"}, "Did you mean 'paper'"),
         ({"windows": "3000:4600"}, "START:STOP:WIDTH"),
         ({"windows": "3000:4500:400"}, "nearest valid stop is 4600"),
-        ({"windows": "3000:3100:200"}, "no window 200 GeV wide fits"),
+        ({"windows": "3000:3100:200"}, "no window 200 wide fits"),
         ({"windows": "3000:4600:200:0.001"}, "the limit is 1000"),
-        ({"windows": "12000:13000:200"}, "beyond sqrt_s"),
+        ({"windows": "3000:3200:200", "reach": 1e12}, "at most"),
         ({"cuts": [5]}, "Bad value 5 for 'cuts'"),
         ({"features": ["mj1", "mj1"]}, "listed twice"),
         ({"features": ["mjj"]}, "resonant variable"),
         ({"blind": "3600:3400"}, "lower edge must come first"),
-        ({"reach": 100}, "at least the side-band's width"),
+        ({"windows": "3000:3200:200", "reach": 100}, "at least the side-band's width"),
     ],
 )
 def test_a_bad_setting_is_named(values, message):

@@ -20,10 +20,10 @@ CALLS = {
 
 
 def unpack(name, into):
-    """Write the folder ``name`` and ``events.parquet`` beside it, and return the folder."""
+    """Write the folder ``name`` and the files beside it, and return the folder."""
     with tarfile.open(Path(__file__).with_name("release-0.1.0") / "folders.tar.xz") as archive:
         for member in archive:
-            if member.isfile() and member.name.split("/")[0] in (name, "events.parquet"):
+            if member.isfile() and member.name.split("/")[0] in (name, "events.parquet", "tails.npy"):
                 (into / member.name).parent.mkdir(parents=True, exist_ok=True)
                 (into / member.name).write_bytes(archive.extractfile(member).read())
     return into / name

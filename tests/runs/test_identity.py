@@ -207,7 +207,7 @@ def test_an_edited_plugin_is_another_run_unless_its_steps_are_redone(run, out, t
     with pytest.raises(PluginError, match=r"helper\.py has been edited.*reload"):
         run(**plugin)
     importlib.reload(sys.modules["helper"])
-    with pytest.raises(RunError, match="the code of the generator 'mine:Mine' has changed. Add --redo"):
+    with pytest.raises(RunError, match=r"the code of the generator 'mine:Mine' has changed\. Add --redo"):
         run(**plugin)
     with pytest.raises(RunError, match="has changed"):
         curtains_hep.resume(out, workers=0)

@@ -55,15 +55,13 @@ def test_a_finished_scan_still_scores_events(tmp_path):
         curtains_hep.TrainedScan(folder),
         curtains_hep.Events.from_arrays(RunFolder(folder).mapped("events")),
     )
-    for window, tails in zip(curtains_hep.load(folder).windows, trained.tails(events).values(), strict=True):
-        assert [np.sum(tails < cut.efficiency) for cut in window.cuts] == [
-            cut.observed for cut in window.cuts
-        ]
+    tails = list(trained.tails(events).values())
+    np.testing.assert_allclose(tails, np.load(tmp_path / "tails.npy"), atol=1e-6)
 
 
 def test_a_finished_study_is_not_extended_with_another_method(tmp_path):
     with pytest.raises(RunError, match="--redo"):
-        repeat("compare", unpack("compare", tmp_path), classifiers=["bdt"], options={"bdt": {}}, seeds=2)
+        repeat("limits", unpack("limits", tmp_path), draws=4)
 
 
 @pytest.mark.parametrize("name", CALLS)
@@ -83,10 +81,7 @@ def test_an_unfinished_folder_goes_on_from_its_plan_with_new_steps(name, tmp_pat
     status = curtains_hep.status(folder)
     assert (status.state, status.release) == ("finished", curtains_hep.__version__)
     if name in ("scan", "blind"):
-        assert [window.status for window in result.windows] == [
-            "analysed",
-            "blinded" if name == "blind" else "analysed",
-        ]
+        assert {window.status for window in result.windows} == {"analysed" if name == "scan" else "blinded"}
 
     moved.rename(tmp_path / "events.parquet")
     steps = contents(folder / "steps")

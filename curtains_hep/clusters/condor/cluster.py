@@ -8,12 +8,11 @@ from contextlib import suppress
 from typing import Any
 
 import dask
-from dask_jobqueue import HTCondorCluster
 
 from curtains_hep.clusters.base import Demand
 from curtains_hep.clusters.batch import QueuedJob
 from curtains_hep.clusters.condor.folder import GridFolder
-from curtains_hep.clusters.condor.job import SCRIPT, WorkerJob, worker_script
+from curtains_hep.clusters.condor.job import SCRIPT, HTCondorCluster, WorkerJob, worker_script
 from curtains_hep.clusters.condor.queue import Queue, run_command
 from curtains_hep.clusters.condor.request import request_for
 from curtains_hep.clusters.condor.site import Site, port_range

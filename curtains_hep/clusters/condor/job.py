@@ -9,15 +9,18 @@ import time
 from pathlib import Path
 from typing import Any
 
-from dask_jobqueue.htcondor import HTCondorJob
 from distributed.core import Status
 
 from curtains_hep.clusters.condor.folder import CERTIFICATE, KEY
 from curtains_hep.clusters.condor.queue import Queue, run_command
 from curtains_hep.clusters.condor.site import Site
 from curtains_hep.errors import ConfigError, RunError
+from curtains_hep.processes import keeping_interrupts
 
-__all__ = ["SCRIPT", "WorkerJob", "describe", "worker_script"]
+with keeping_interrupts():
+    from dask_jobqueue.htcondor import HTCondorCluster, HTCondorJob
+
+__all__ = ["SCRIPT", "HTCondorCluster", "WorkerJob", "describe", "worker_script"]
 
 SCRIPT = "worker.sh"
 
