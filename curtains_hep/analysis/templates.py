@@ -22,10 +22,13 @@ from curtains_hep.models.contract.state import nest, unnest
 from curtains_hep.runs.previews import pack_preview
 from curtains_hep.runs.tasks import Record
 from curtains_hep.seeds import assign_folds
+from curtains_hep.models.weights import with_positive_weights
+from curtains_hep.stats import wasserstein
 from curtains_hep.stats.closure import closure_auc
 
 __all__ = [
     "TrainedGenerator",
+    "build_and_measure_templates",
     "build_templates",
     "shown",
     "stored_generator",
@@ -74,7 +77,7 @@ class TrainedGenerator:
 
         Args:
             band: ``SR``, or for validation ``SB1``, ``SB2``, ``OB1`` or ``OB2``.
-            size: the events to ask for. By default, ``oversampling`` times the band's data.
+            size: the events to ask for. By default, :meth:`default_size`.
         """
         request = self._request(band, size)
         template = self.model.sample(request)
@@ -96,6 +99,11 @@ class TrainedGenerator:
             raise ConfigError(f"There is no band {band!r}. {suggest(band, bands)}")
         outside = self.job.outside
         return self.job.data if band == "SR" else self._share(outside, bands[band].contains(outside.mass))
+
+    def default_size(self, band: str = "SR") -> int:
+        """``oversampling`` times a band's data, up to 4,000,000 events or as many as the data."""
+        count = len(self.data(band))
+        return max(min(round(self.job.config.oversampling * count), max(MOST_EVENTS, count)), FEWEST_EVENTS)
 
     def folds(self, template: Template) -> Array:
         """The fold of each template event.
@@ -167,9 +175,7 @@ class TrainedGenerator:
         """No source is used again before every one has been."""
         job, data, sources = self.job, self.data(band), self._sources
         rng = np.random.default_rng(job.seed("template", band))
-        if size is None:
-            size = min(round(job.config.oversampling * len(data)), max(MOST_EVENTS, len(data)))
-            size = max(size, FEWEST_EVENTS)
+        size = size or self.default_size(band)
         if band != "SR":
             usable = np.flatnonzero(job.window.bands[_ORIGINS[band]].contains(sources.mass))
             odds = data.weights.clip(0)
@@ -200,6 +206,18 @@ def build_templates(jobs: Sequence[WindowData], context: Context, validation: bo
         record.arrays.update(nest("SR", template.to_arrays()) | {"folds": folds})
     seconds = (time.perf_counter() - start) / len(jobs)
     return [Record(record.values | {"seconds": seconds}, record.arrays) for record in records]
+
+
+def build_and_measure_templates(jobs: Sequence[WindowData], context: Context) -> list[Record]:
+    """Also open the signal region, and measure each template's distance from the background there."""
+    records = build_templates(jobs, context)
+    for job, record in zip(jobs, records, strict=True):
+        trained = TrainedGenerator.from_record(job, record, context)
+        template = trained.sample(size=min(wasserstein.MOST_EVENTS, trained.default_size()))
+        data = job.data if job.data.labels is None else job.data[job.data.labels == 0]
+        distance, floor = wasserstein.sliced_wasserstein(*map(with_positive_weights, (data, template)), job.seed("distance"))
+        record.values.update(wasserstein=distance, wasserstein_floor=floor)
+    return records
 
 
 def stored_template(record: Record) -> Template:  # TRANSITION
