@@ -19,10 +19,10 @@ from curtains_hep.events import FEWEST_EVENTS, Array, Arrays, Events, Template
 from curtains_hep.models.contract import Context, Generator, Request, TrainingData
 from curtains_hep.models.contract.checks import check_template, checked_state
 from curtains_hep.models.contract.state import nest, unnest
+from curtains_hep.models.weights import with_positive_weights
 from curtains_hep.runs.previews import pack_preview
 from curtains_hep.runs.tasks import Record
 from curtains_hep.seeds import assign_folds
-from curtains_hep.models.weights import with_positive_weights
 from curtains_hep.stats import wasserstein
 from curtains_hep.stats.closure import closure_auc
 
@@ -54,7 +54,8 @@ class TrainedGenerator:
     """A generator that was fitted to one window, with the events that its templates are made from.
 
     Attributes:
-        model: the plugin itself.
+        job: the window's events and settings.
+        model: the plugin itself, with its ``loss_curves``.
     """
 
     job: WindowData
@@ -64,7 +65,9 @@ class TrainedGenerator:
     def fit(cls, jobs: Sequence[WindowData], context: Context) -> list[TrainedGenerator]:
         """Fit one for each window."""
         trained = [cls(job, job.generator(context)) for job in jobs]
-        jobs[0].models.generator.fit_many([one.model for one in trained], [one._data() for one in trained])
+        jobs[0].models.generator.fit_many(
+            [one.model for one in trained], [one._training_data() for one in trained]
+        )
         return trained
 
     @classmethod
@@ -79,10 +82,15 @@ class TrainedGenerator:
             band: ``SR``, or for validation ``SB1``, ``SB2``, ``OB1`` or ``OB2``.
             size: the events to ask for. By default, :meth:`default_size`.
         """
-        request = self._request(band, size)
-        template = self.model.sample(request)
-        check_template(template, request, self.job.config.generator)
-        return template
+        return self.job.smoothing.undo(self.smoothed_template(band, size))
+
+    def data(self, band: str = "SR") -> Events:
+        """The real events of a band. Of very many, those outside the SR are a random share.
+
+        Args:
+            band: as for :meth:`sample`.
+        """
+        return self.job.smoothing.undo(self.smoothed_data(band))
 
     def closure(self, band: str = "SR") -> float:
         """The AUC of a classifier between a band's data and its template. 0.5 is perfect.
@@ -90,10 +98,19 @@ class TrainedGenerator:
         Args:
             band: as for :meth:`sample`.
         """
-        return closure_auc(self.data(band), self.sample(band), self.job.seed("closure", band))
+        return closure_auc(
+            self.smoothed_data(band), self.smoothed_template(band), self.job.seed("closure", band)
+        )
 
-    def data(self, band: str = "SR") -> Events:
-        """The real events of a band. Of very many, those of the other bands are a random share."""
+    def smoothed_template(self, band: str = "SR", size: int | None = None) -> Template:
+        """The template as the generator made it, with normal scores for features that have ties or spikes."""
+        request = self._request(band, size)
+        template = self.model.sample(request)
+        check_template(template, request, self.job.config.generator)
+        return template
+
+    def smoothed_data(self, band: str = "SR") -> Events:
+        """The data in the same form."""
         bands = self.job.window.bands
         if band not in bands:
             raise ConfigError(f"There is no band {band!r}. {suggest(band, bands)}")
@@ -102,7 +119,7 @@ class TrainedGenerator:
 
     def default_size(self, band: str = "SR") -> int:
         """``oversampling`` times a band's data, up to 4,000,000 events or as many as the data."""
-        count = len(self.data(band))
+        count = len(self.smoothed_data(band))
         return max(min(round(self.job.config.oversampling * count), max(MOST_EVENTS, count)), FEWEST_EVENTS)
 
     def folds(self, template: Template) -> Array:
@@ -164,7 +181,7 @@ class TrainedGenerator:
         rows = rows[rows < len(events)]
         return events[rows if wanted is None else rows[wanted[rows]]]
 
-    def _data(self) -> TrainingData:
+    def _training_data(self) -> TrainingData:
         job = self.job
         events = self._share(job.outside) if job.models.region in ("all", "none") else self._sources
         return TrainingData(
@@ -173,7 +190,7 @@ class TrainedGenerator:
 
     def _request(self, band: str, size: int | None) -> Request:
         """No source is used again before every one has been."""
-        job, data, sources = self.job, self.data(band), self._sources
+        job, data, sources = self.job, self.smoothed_data(band), self._sources
         rng = np.random.default_rng(job.seed("template", band))
         size = size or self.default_size(band)
         if band != "SR":
@@ -197,13 +214,10 @@ class TrainedGenerator:
         )
 
 
-def build_templates(jobs: Sequence[WindowData], context: Context, validation: bool = True) -> list[Record]:
+def build_templates(jobs: Sequence[WindowData], context: Context) -> list[Record]:
     """Fit each window's generator. A record holds it under ``generator``, and its curves under ``losses``."""
     start = time.perf_counter()
     records = [trained.record() for trained in TrainedGenerator.fit(jobs, context)]
-    for job, record in zip(jobs, records, strict=True):  # TRANSITION
-        template, folds = window_template(job, record, context)
-        record.arrays.update(nest("SR", template.to_arrays()) | {"folds": folds})
     seconds = (time.perf_counter() - start) / len(jobs)
     return [Record(record.values | {"seconds": seconds}, record.arrays) for record in records]
 
@@ -213,15 +227,13 @@ def build_and_measure_templates(jobs: Sequence[WindowData], context: Context) ->
     records = build_templates(jobs, context)
     for job, record in zip(jobs, records, strict=True):
         trained = TrainedGenerator.from_record(job, record, context)
-        template = trained.sample(size=min(wasserstein.MOST_EVENTS, trained.default_size()))
+        template = trained.smoothed_template(size=min(wasserstein.MOST_EVENTS, trained.default_size()))
         data = job.data if job.data.labels is None else job.data[job.data.labels == 0]
-        distance, floor = wasserstein.sliced_wasserstein(*map(with_positive_weights, (data, template)), job.seed("distance"))
+        distance, floor = wasserstein.sliced_wasserstein(
+            *map(with_positive_weights, (data, template)), job.seed("distance")
+        )
         record.values.update(wasserstein=distance, wasserstein_floor=floor)
     return records
-
-
-def stored_template(record: Record) -> Template:  # TRANSITION
-    return Template.from_arrays(unnest("SR", record.arrays))
 
 
 def stored_generator(models: Models, record: Record, context: Context) -> Generator:
@@ -237,7 +249,7 @@ def window_template(job: WindowData, record: Record, context: Context) -> tuple[
     if "folds" in record.arrays:
         return Template.from_arrays(unnest("SR", record.arrays)), record.arrays["folds"]
     trained = TrainedGenerator.from_record(job, record, context)
-    template = trained.sample()
+    template = trained.smoothed_template()
     return template, trained.folds(template)
 
 
@@ -258,10 +270,10 @@ def _validate(trained: TrainedGenerator) -> Record:
     start = time.perf_counter()
     closure = {}
     arrays: Arrays = {}
-    bands = {band: trained.data(band) for band in _ORIGINS}
+    bands = {band: trained.smoothed_data(band) for band in _ORIGINS}
     for band, data in bands.items():
         if min(len(data), len(bands[_ORIGINS[band]])) >= FEWEST_EVENTS and data.weights.sum() > 0:
-            template = trained.sample(band, min(_MOST_JUDGED, 2 * len(data)))
+            template = trained.smoothed_template(band, min(_MOST_JUDGED, 2 * len(data)))
             closure[band] = closure_auc(data, template, trained.job.seed("closure", band), _MOST_JUDGED)
-            arrays |= shown(band, data, template)
+            arrays |= shown(band, *map(trained.job.smoothing.undo, (data, template)))
     return Record({"closure": closure, "seconds": time.perf_counter() - start}, arrays)

@@ -8,7 +8,18 @@ from functools import partial
 
 from curtains_hep.pages import plots
 from curtains_hep.pages.caveats import study_caveats
-from curtains_hep.pages.content import MISSING, Row, Section, Summary, Table, Tone, fixed, listed, percent, plural
+from curtains_hep.pages.content import (
+    MISSING,
+    Row,
+    Section,
+    Summary,
+    Table,
+    Tone,
+    fixed,
+    listed,
+    percent,
+    plural,
+)
 from curtains_hep.pages.data import Bins, Column, DataTable
 from curtains_hep.pages.gallery import Gallery
 from curtains_hep.pages.labels import Labels
@@ -59,16 +70,22 @@ def summarise(result: CompareResult) -> Summary:
         ]
     notes = ["z is the window's local significance. Distance is the sliced Wasserstein distance, in σ."]
     if result.half_data:
-        notes.append("Every method analysed the same half of the signal region, as an idealised template must.")
+        notes.append(
+            "Every method analysed the same half of the signal region, as an idealised template must."
+        )
     if any(method.pseudo_data for method in result.methods):
         notes.append(
             "The blinded events were replaced by pseudo-data made from the visible ones, so z is an expected "
             "sensitivity. Pseudo-data drift smoothly with the mass, which flatters every template's closure."
         )
     regions = dict.fromkeys(labels.range(method.low, method.high) for method in result.methods)
-    headline = f"{plural(len({method.label for method in result.methods}), 'method')} at {listed(list(regions))}"
+    headline = (
+        f"{plural(len({method.label for method in result.methods}), 'method')} at {listed(list(regions))}"
+    )
     tone: Tone = "warning" if result.failures else "plain"
-    return Summary(headline, tone, findings, warnings, notes, _ranking_table(rankings, labels, len(regions) > 1))
+    return Summary(
+        headline, tone, findings, warnings, notes, _ranking_table(rankings, labels, len(regions) > 1)
+    )
 
 
 def sections(result: CompareResult, folder: RunFolder, gallery: Gallery) -> Iterator[Section]:
@@ -111,7 +128,9 @@ def tables(result: CompareResult) -> Iterator[DataTable]:
         spreads = [getattr(method, name) for method in methods]
         bands = {"1sigma": [(one.low, one.high) if one else (None, None) for one in spreads]}
         values.append(Column(name, title, [one.median if one else None for one in spreads], bands=bands))
-    yield DataTable("methods", "Each method's medians over the repeats, with their central 68%.", keys, values)
+    yield DataTable(
+        "methods", "Each method's medians over the repeats, with their central 68%.", keys, values
+    )
 
 
 def _rankings(result: CompareResult) -> list[_Ranking]:
@@ -160,7 +179,9 @@ def _ranking_table(rankings: Sequence[_Ranking], labels: Labels, several_windows
     return Table(["Method", "Injected", "Closure", "Distance", "Max SIC", "z", "Time\n[s]"], rows, _BANDS)
 
 
-def _against_injection(result: CompareResult, signal: str | None, suffix: str, gallery: Gallery) -> Iterator[Section]:
+def _against_injection(
+    result: CompareResult, signal: str | None, suffix: str, gallery: Gallery
+) -> Iterator[Section]:
     own = [method for method in result.methods if method.injected and method.signal == signal]
     own += [method for method in result.methods if method.injected == 0 and own and method.low == own[0].low]
     if len({method.injected for method in own}) < 2:
@@ -173,7 +194,9 @@ def _against_injection(result: CompareResult, signal: str | None, suffix: str, g
                 series[method.label][method.injected or 0] = spread
         if any(series.values()):
             draw = partial(plots.compare.against_injection, series, _FIGURES[name], line)
-            drawn.append(gallery.add(f"{name.replace('_', '-')}-injection{suffix}", draw, f"{_FIGURES[name]}."))
+            drawn.append(
+                gallery.add(f"{name.replace('_', '-')}-injection{suffix}", draw, f"{_FIGURES[name]}.")
+            )
     title = "Against the number injected" + (f": {signal}" if signal else "")
     yield Section(title, "Lines are medians, and bands the central 68%.", drawn)
 

@@ -83,7 +83,9 @@ class CompareResult(StudyResult):
         if not isinstance(values, dict) or not {"low", "high", "methods"} <= values.keys():
             return values
         window = {"low": values["low"], "high": values["high"]}
-        return values | {"methods": [window | one if isinstance(one, dict) else one for one in values["methods"]]}
+        return values | {
+            "methods": [window | one if isinstance(one, dict) else one for one in values["methods"]]
+        }
 
 
 def _label(name: str, options: dict[str, Any]) -> str:

@@ -112,7 +112,9 @@ class Compare(TrialStudy):
 
         windows: list[Window] = []
         cases: list[_Case] = []
-        samples: dict[str, Events | None] = {"events": hide(events, config.hidden) if config.blind else events}
+        samples: dict[str, Events | None] = {
+            "events": hide(events, config.hidden) if config.blind else events
+        }
         for name, signal in named.items() or [(None, pooled)]:
             if (window := signal_window(config, background, signal)) not in windows:
                 windows.append(window)
@@ -159,7 +161,9 @@ class Compare(TrialStudy):
                 job = partial(self._job, entry, repeat)
                 if template not in found:
                     step, models = build_and_measure_templates, (config.generator,)
-                    found[template] = Task(template, group, "template", step, job, (), generator, models=models)
+                    found[template] = Task(
+                        template, group, "template", step, job, (), generator, models=models
+                    )
                 found[search] = Task(
                     search,
                     group,
@@ -176,7 +180,12 @@ class Compare(TrialStudy):
         first = self.windows[0].sr
         methods = [self._method(entry) for entry in self._entries]
         return self.conclude(
-            CompareResult, failures, low=first.low, high=first.high, half_data=self._half_data, methods=methods
+            CompareResult,
+            failures,
+            low=first.low,
+            high=first.high,
+            half_data=self._half_data,
+            methods=methods,
         )
 
     @cached_property
@@ -191,7 +200,11 @@ class Compare(TrialStudy):
     @cached_property
     def _shufflers(self) -> dict[Window, Shuffler]:
         """For each window whose signal region or side-bands are blinded, what makes its pseudo-data."""
-        return {window: Shuffler(self.samples["events"], [window]) for window in self.windows if self._blinded(window)}
+        return {
+            window: Shuffler(self.samples["events"], [window])
+            for window in self.windows
+            if self._blinded(window)
+        }
 
     def _blinded(self, window: Window) -> bool:
         return self.config.hidden.overlaps(Band(window.sb1.low, window.sb2.high))
@@ -206,19 +219,28 @@ class Compare(TrialStudy):
 
     def _config(self, entry: _Entry, repeat: int) -> Config:
         """That of the scan which gives the same numbers."""
-        draw = {"inject": entry.case.injected, "seed": self.config.seed + repeat, "half_data": self._half_data}
+        draw = {
+            "inject": entry.case.injected,
+            "seed": self.config.seed + repeat,
+            "half_data": self._half_data,
+        }
         return entry.classifier.applied(entry.generator.applied(self.config)).model_copy(update=draw)
 
     def _job(self, entry: _Entry, repeat: int) -> WindowData:
         config, window = self._config(entry, repeat), self.windows[entry.case.window]
         events, spare = self.samples["events"], None
         if self._blinded(window):
-            events, config = self._shufflers[window].draw(config.seed), config.model_copy(update={"blind": None})
+            events, config = (
+                self._shufflers[window].draw(config.seed),
+                config.model_copy(update={"blind": None}),
+            )
         if config.inject:
             events, spare = inject(events, self.samples[entry.case.signal_key], config.inject, config.seed)
         extra = {name: self.samples[f"extra/{name}"] for name in registry.extra_samples(config)}
         background = self.samples.get("background")
-        return WindowData.build(config, window, events, background=background, spare_signal=spare, samples=extra)
+        return WindowData.build(
+            config, window, events, background=background, spare_signal=spare, samples=extra
+        )
 
     def _with_template(self, job: partial[WindowData], key: str) -> tuple[WindowData, Record]:
         return job(), self.folder.load(key)

@@ -144,3 +144,25 @@ def test_bad_settings_are_named(settings, message):
 def test_a_path_to_anything_but_a_classifier_is_refused(path):
     with pytest.raises(PluginError, match="not a subclass"):
         registry.load("classifier", path)
+
+
+def test_null_keeps_a_default_but_reaches_scikit_learn():
+    forest = "sklearn.ensemble.RandomForestClassifier"
+    config = load_config(options={"bdt": {"pairs": None}, forest: {"max_features": None}})
+    assert registry.resolve_options("classifier", "bdt", config).pairs == 3
+    assert registry.resolve_options("classifier", forest, config).parameters == {"max_features": None}
+
+
+def test_a_classifier_is_refused_a_generator_that_lacks_what_it_needs():
+    config = load_config(generator="sidebands", classifier="curtains_r_anode:RAnode")
+    with pytest.raises(ConfigError, match="offers 'latent', and 'sidebands' does not"):
+        registry.check_models(config)
+
+
+def test_a_description_says_what_runs_with_the_given_options():
+    fast, paper = (
+        registry.describe("generator", "curtains-f4f", load_config(preset=preset))["description"]
+        for preset in ("fast", "paper")
+    )
+    assert "polynomial" in fast and "neither's published network" in fast
+    assert paper.startswith("CURTAINs Flows for Flows") and "polynomial" not in paper

@@ -1,12 +1,22 @@
 """RAD-OT (arXiv:2407.19818) as a curtains-hep generator."""
 
 import os
+from dataclasses import replace
 from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
 
-from curtains_hep import Events, Generator, InputError, Options, Request, Template, TrainingData
+from curtains_hep import (
+    Events,
+    Generator,
+    InputError,
+    Options,
+    Request,
+    Template,
+    TrainingData,
+    positive_weights,
+)
 
 __all__ = ["RadOT", "RadOTOptions"]
 
@@ -26,15 +36,17 @@ class RadOT(Generator):
 
     Options = RadOTOptions
     presets: ClassVar = {"paper": {"restore_marginals": False}}
+    references = ("arXiv:2407.19818",)
 
     def fit(self, data: TrainingData) -> None:
-        self.events = data.events
-        below = data.window.sb1.contains(data.events.mass)
-        sides = [np.flatnonzero(side & (data.events.weights > 0)) for side in (below, ~below)]
+        columns = np.column_stack([data.events.features, data.events.mass])
+        self.events = replace(data.events, weights=positive_weights(columns, data.events.weights))
+        below = data.window.sb1.contains(self.events.mass)
+        sides = [np.flatnonzero(side & (self.events.weights > 0)) for side in (below, ~below)]
         if not all(map(len, sides)):
-            raise InputError(f"RAD-OT needs events in both side-bands of {data.window} GeV.")
-        spread = data.events.features.std(axis=0)
-        points = data.events.features / np.where(spread > 0, spread, 1)
+            raise InputError(f"RAD-OT needs events in both side-bands of {data.window}.")
+        spread = self.events.features.std(axis=0)
+        points = self.events.features / np.where(spread > 0, spread, 1)
         rng = np.random.default_rng(self.seed)
         # An event without weight keeps the first event of the other side as its partner.
         self.partners = np.where(below, sides[1][0], sides[0][0])
@@ -43,7 +55,7 @@ class RadOT(Generator):
             *(np.array_split(rng.permutation(side), batches) for side in sides), strict=True
         ):
             plan = _transport_plan(
-                points[low], points[high], data.events.weights[low], data.events.weights[high]
+                points[low], points[high], self.events.weights[low], self.events.weights[high]
             )
             self.partners[low] = high[_draw_columns(plan, rng)]
             self.partners[high] = low[_draw_columns(plan.T, rng)]

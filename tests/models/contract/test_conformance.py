@@ -3,10 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from curtains_hep import Classifier, PluginError, check_classifier, check_generator
+from curtains_hep import Candidate, Classifier, PluginError, check_classifier, check_generator
 from curtains_hep.models import registry
 from curtains_hep.models.contract.cases import WINDOW, generator_case, request_for
 from curtains_hep.models.contract.checks import check_template
+from curtains_hep.models.generators.f4f import FlowsForFlows
 from curtains_hep.models.generators.sidebands import Sidebands
 
 CHECKS = {"generator": check_generator, "classifier": check_classifier}
@@ -79,10 +80,44 @@ class Unseeded(Forgetful):
         self.factor = state["factor"]
 
 
+class Greedy(Sidebands):
+    needs = frozenset({"backgrund"})
+
+
+class Grouped(Sidebands):
+    def sample(self, request):
+        sources = request.sources
+        return request.weighted(sources.features, request.masses, sources.weights, sources.ids)
+
+
+class Unweighted(Sidebands):
+    extra_samples = ("simulation",)
+
+    def sample(self, request):
+        events = request.extra_samples["simulation"]
+        events = events[request.band.contains(events.mass)]
+        return request.weighted(events.features, events.mass, events.weights)
+
+
+class Stretched(FlowsForFlows):
+    def latent(self, events):
+        return 2 * super().latent(events)
+
+
+class WithoutJacobian(FlowsForFlows):
+    def log_density(self, events):
+        return -(self.latent(events) ** 2 + np.log(2 * np.pi)).sum(axis=1) / 2 + 1
+
+
 @pytest.mark.parametrize(
     ("generator", "message"),
     [
         (Shifted, "does not close"),
+        (Greedy, "needs 'backgrund', which is unknown. Did you mean 'background'"),
+        (Grouped, "no source ids"),
+        (Unweighted, "does not close"),
+        (Stretched, "latent space that is not standard normal"),
+        (WithoutJacobian, "log density that is off"),
         (Anonymous, "no source ids"),
         (Overwriting, "changed the events"),
         (Forgetful, "after saving and loading"),
@@ -108,6 +143,24 @@ def test_each_breach_of_a_classifier_is_named(score, message):
     methods = dict.fromkeys(["fit", "load_state"], lambda *_: None) | {
         "state": dict,
         "score": staticmethod(score),
+    }
+    with pytest.raises(PluginError, match=f"'Mine' .*{message}"):
+        check_classifier(type("Mine", (Classifier,), methods))
+
+
+@pytest.mark.parametrize(
+    ("candidates", "message"),
+    [
+        ([Candidate(lambda x: x[:, 0], 0.1)] * 2, "add up to 1.81"),
+        ([Candidate(lambda x: x, 3)], "candidates' ratios of shape"),
+        ([(lambda x: x[:, 0], 3)], "of another type"),
+    ],
+)
+def test_each_breach_of_its_candidates_is_named(candidates, message):
+    methods = dict.fromkeys(["fit", "load_state"], lambda *_: None) | {
+        "state": dict,
+        "score": lambda self, x: x[:, 0],
+        "candidates": lambda *_: candidates,
     }
     with pytest.raises(PluginError, match=f"'Mine' .*{message}"):
         check_classifier(type("Mine", (Classifier,), methods))

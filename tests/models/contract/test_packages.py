@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
+import curtains_hep
 from curtains_hep import load_config
 from curtains_hep.models import registry
 
@@ -59,9 +60,20 @@ def test_the_tutorial_runs_as_written(tmp_path, shell):
     assert "observed=" in decorated
 
 
-def test_radot_installs_and_passes_its_own_tests(tmp_path, shell):
-    shutil.copytree(ROOT / "plugins" / "radot", tmp_path / "work")
-    assert "radot (from curtains-radot)" in shell("pip install . && curtains-hep plugins && pytest tests")
+def test_the_shipped_plugins_install_and_are_listed(tmp_path, shell):
+    shutil.copytree(ROOT / "plugins", tmp_path / "work")
+    listed = shell("pip install ./*/ && curtains-hep plugins")
+    for name in ("flow-matching", "lacathode", "r-anode", "radot", "salad"):
+        assert f"{name} (from curtains-{name})" in listed
+
+
+@pytest.mark.parametrize(
+    "file", sorted(ROOT.glob("plugins/*/curtains_*/*.py")), ids=lambda file: file.parent.name
+)
+def test_a_shipped_plugin_uses_public_names_alone(file):
+    text = file.read_text()
+    assert not re.search(r"(from|import) curtains_hep\.", text)
+    assert set(re.findall(r"\bch\.(\w+)", text)) <= set(curtains_hep.__all__)
 
 
 @pytest.mark.parametrize("example", blocks("models.md", "yaml"), ids=lambda example: example.split()[1])

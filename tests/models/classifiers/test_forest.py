@@ -1,0 +1,32 @@
+import lightgbm
+import numpy as np
+import pytest
+
+from curtains_hep.models.classifiers.bdt import BoostedTrees
+from curtains_hep.models.classifiers.forest import Forest
+
+
+def booster(leaves, least=1, seed=0):
+    rng = np.random.default_rng(seed)
+    features = np.column_stack([rng.normal(size=(3000, 2)) * [1, 1e6], rng.poisson(1, 3000), np.ones(3000)])
+    settings = {"num_leaves": leaves, "min_data_in_leaf": least, "verbosity": -1, "num_threads": 1}
+    target = np.sin(3 * features[:, 0]) + features[:, 2] + rng.normal(size=3000)
+    events = np.r_[features, 1e9 * features[:50], 0 * features[:1]].astype(np.float32)
+    return lightgbm.train(settings, lightgbm.Dataset(events[:3000], target), 5), events
+
+
+@pytest.mark.parametrize(("leaves", "least"), [(2, 1), (31, 1), (32, 1), (33, 1), (200, 1), (8, 2000)])
+def test_it_scores_as_lightgbm_does(leaves, least):
+    model, features = booster(leaves, least)
+    forest = Forest.from_state(Forest.from_lightgbm(model.model_to_string()).state())
+    np.testing.assert_allclose(forest(features), model.predict(features), atol=1e-5)
+    assert forest(features[:0]).shape == (0,)
+
+
+def test_the_text_that_format_1_stored_is_read():
+    (first, features), (second, _) = booster(8), booster(8, seed=1)
+    texts = (np.frombuffer(model.model_to_string().encode(), np.uint8) for model in (first, second))
+    trees = BoostedTrees()
+    trees.load_state(dict(zip("01", texts, strict=True)))
+    expected = (first.predict(features) + second.predict(features)) / 2
+    np.testing.assert_allclose(trees.score(features), expected, atol=1e-5)
