@@ -106,7 +106,7 @@ class Stretched(FlowsForFlows):
 
 class WithoutJacobian(FlowsForFlows):
     def log_density(self, events):
-        return -(self.latent(events) ** 2 + np.log(2 * np.pi)).sum(axis=1) / 2 + 1
+        return -(self.latent(events) ** 2 + np.log(2 * np.pi)).sum(axis=1) / 2
 
 
 @pytest.mark.parametrize(
