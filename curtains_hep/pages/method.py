@@ -68,7 +68,7 @@ def inputs_section(manifest: Manifest) -> Section:
 def _models(manifest: Manifest) -> list[str]:
     if manifest.models:
         return [
-            f"The {model.kind} is {name}. {model.method}".strip() for name, model in manifest.models.items()
+            f"The {model.kind} is “{name}”. {model.method}".strip() for name, model in manifest.models.items()
         ]
     # Release 0.1.0 stored only the names.
     names = list(manifest.options) or [manifest.config.generator, manifest.config.classifier]
@@ -79,7 +79,8 @@ def _tests(manifest: Manifest) -> list[str]:
     if manifest.outdated:
         return ["The events that pass each cut on the score are counted against a fit to the side-bands."]
     shared = [
-        "The classifier sees the features' ranks, treated so that they do not reveal the mass.",
+        "The features are ranked and treated so that they do not reveal the mass, and the classifier sees them "
+        f"{'as normal scores' if manifest.config.decorrelate else 'in their own units'}.",
         "Events are weighted by their scores, and tested for a peak over a background that is smooth "
         "in the mass.",
         "Up to 3σ the significance comes from the folds, and beyond that only from tests whose p-value "

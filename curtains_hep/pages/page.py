@@ -19,7 +19,7 @@ from curtains_hep.pages.gallery import Gallery
 from curtains_hep.pages.labels import Labels
 from curtains_hep.pages.method import inputs_section, method_paragraphs
 from curtains_hep.runs.folder import RunFolder
-from curtains_hep.runs.manifest import Kind
+from curtains_hep.runs.manifest import Kind, Manifest
 
 __all__ = ["notebook_html", "write_page"]
 
@@ -58,12 +58,11 @@ def write_page(
         sections.append(Section("Cutflow", tables=[Table(["Step", "Events left"], rows)]))
     files = {name: gallery.render(name, "pdf", "svg") for name in gallery}
     page = _TEMPLATES.get_template("page.html").render(
-        kind=folder.kind,
+        manifest=folder.manifest,
         summary=summary,
         sections=sections,
         images={name: _data_uri(svg) for name, (_, svg) in files.items()},
         config=_settings(folder, gallery.labels),
-        versions=folder.manifest.versions,
     )
     _remove_plots(path)
     write_text(path, page)
@@ -73,11 +72,11 @@ def write_page(
     return path
 
 
-def notebook_html(kind: Kind, summary: Summary, plots: Sequence[Plot], gallery: Gallery) -> str:
+def notebook_html(manifest: Manifest, summary: Summary, plots: Sequence[Plot], gallery: Gallery) -> str:
     """The verdict, some plots and the table, as a fragment whose style touches nothing around it."""
     images = {plot.name: _data_uri(*gallery.render(plot.name, "svg")) for plot in plots}
     return _TEMPLATES.get_template("notebook.html").render(
-        kind=kind, summary=summary, plots=plots, images=images
+        manifest=manifest, summary=summary, plots=plots, images=images
     )
 
 

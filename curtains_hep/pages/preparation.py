@@ -27,7 +27,7 @@ def describe_preparation(result: ScanResult) -> list[str]:
         return []
     plain = groups.pop((), None)
     sentences = [
-        "Each feature was replaced by its rank.",
+        "Each feature was ranked.",
         *(
             f"{'Each of ' * (len(names) > 1)}{listed(names)} also {listed(done)}."
             for done, names in groups.items()

@@ -70,7 +70,7 @@ def sections(result: ScanResult, folder: RunFolder, gallery: Gallery) -> Iterato
     yield from page.windows()
     yield from page.validation()
     if (preparation := preparation_table(result)).rows:
-        text = "A classifier sees each feature's rank, treated so that the features do not reveal the mass."
+        text = "Before a classifier sees them, the features are treated so that they do not reveal the mass."
         yield Section("What was done to the features", text, tables=[preparation])
     yield from page.templates()
     yield from page.truth()
@@ -137,8 +137,8 @@ class _Page:
                     self.labels,
                     hidden_masses(self.result),
                 ),
-                f"The excess at {mass_of(excess, self.labels)} and its fit. The lower panel is data minus "
-                "background, in units of the background's statistical error.",
+                f"The excess at {mass_of(excess, self.labels)} and its fit. The lower panel shows how far "
+                "each bin lies from the background, in standard deviations.",
             )
         elif excess.efficiency:
             yield from self.plots_of(self.window_of(excess)).selected_spectrum(name, excess.efficiency)
@@ -161,7 +161,9 @@ class _Page:
         if is_first_release(result) or result.global_.z is None:
             levels = {f"{z}σ local": float(z) for z in (3, 5)}
         else:
-            levels = {f"{z}σ global": significance.local_level(windows, z) for z in (2, 3, 5)}
+            # Beside a deep dip, the lines at 2σ and 3σ would run together.
+            marked = (2, 3, 5) if result.global_.z < 7 else (3, 5)
+            levels = {f"{z}σ global": significance.local_level(windows, z) for z in marked}
         caption = "Each window is drawn at its centre."
         if len(windows) > 1 and windows[1].low < windows[0].high:
             caption += " The windows overlap, so neighbouring points share events."

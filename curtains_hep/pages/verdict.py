@@ -115,7 +115,7 @@ def _describe(excess: Resonance, labels: Labels) -> str:
     sentences = [
         f"At {mass}: {excess.z:.1f}σ global, and {excess.local_z:.1f}σ local in the window "
         f"{labels.range(excess.low, excess.high)}.",
-        f"The peak is {width} wide and holds {with_error(excess.events, excess.events_error)} events {cut}.",
+        f"The peak has a σ of {width}, and holds {with_error(excess.events, excess.events_error)} events {cut}.",
         f"It is carried by {listed(excess.features)}." if excess.features else "",
         f"Its events: {excess.description.rstrip('.')}." if excess.description and excess.efficiency else "",
         "" if excess.mass_error else "Its peak could not be fitted, so these are first estimates.",

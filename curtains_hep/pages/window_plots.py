@@ -48,11 +48,12 @@ class WindowPlots:
         return self.gallery.labels.range(self.window.low, self.window.high)
 
     def selected_spectrum(self, name: str, efficiency: float | None) -> Iterator[Plot]:
-        """The spectrum after a cut, by default the most significant one, where no peak was fitted."""
+        """The spectrum without a peak, after the cut nearest to ``efficiency`` or else the best one."""
         fractions, cuts = self.display.pass_fractions, [cut.efficiency for cut in self.window.cuts]
         efficiency = efficiency or (self.window.best.efficiency if self.window.best else None)
-        if not fractions or efficiency not in cuts:
+        if not (fractions and cuts and efficiency):
             return
+        efficiency = min(cuts, key=lambda cut: abs(np.log(cut / efficiency)))
         observed, fitted = (
             (fractions.total * shares[cuts.index(efficiency)]).tolist()
             for shares in (fractions.observed, fractions.fitted)

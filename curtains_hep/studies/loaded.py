@@ -90,7 +90,7 @@ class LoadedResult(Result):
     def _repr_html_(self) -> str:
         gallery, sections = self._run.plots()
         first = next((section.plots for section in sections if section.plots), ())
-        return notebook_html(self._run.folder.kind, self._run.summary(), first[:_SHOWN_PLOTS], gallery)
+        return notebook_html(self._run.folder.manifest, self._run.summary(), first[:_SHOWN_PLOTS], gallery)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, self._run.study.result_type) and vars(self) == vars(other)

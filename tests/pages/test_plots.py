@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from matplotlib.offsetbox import TextArea
-from scipy.stats import norm
+from scipy.stats import norm, poisson
 
 from curtains_hep import ConfigError, Events, load, load_config
 from curtains_hep.pages.labels import Labels
@@ -62,7 +62,10 @@ def test_the_plot_of_an_excess_shows_its_counts_its_fit_and_its_residuals(folder
     curves = {line.get_label(): line.get_ydata() for line in top.lines}
     np.testing.assert_allclose(top.containers[0].lines[0].get_ydata().astype(float), observed)
     np.testing.assert_allclose(curves["Background + peak"], background + peak)
-    np.testing.assert_allclose(bottom.patches[0].get_data().values, (observed - background) / background**0.5)
+    ratio = poisson.logpmf(observed, observed) - poisson.logpmf(observed, background)
+    np.testing.assert_allclose(
+        bottom.patches[0].get_data().values, np.sign(observed - background) * np.sqrt(2 * ratio)
+    )
     assert (top.get_ylabel(), bottom.get_xlabel()) == ("Events / 50 GeV", "$m_{JJ}$ [GeV]")
 
 

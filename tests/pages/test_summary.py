@@ -23,7 +23,7 @@ def test_an_excess_is_placed_and_sized():
     text = printed([window(CONFIG, FIRST), found], excesses=[resonance(found)], covered=[(3000, 3400)])
     assert "An excess at 3307 GeV: 6.5σ global" in text
     assert "At 3307 ± 14 GeV: 6.5σ global, and 7.0σ local in the window 3200–3400 GeV" in text
-    assert "96 ± 12 GeV wide and holds 171 ± 24 events after the cut at ε = 5%" in text
+    assert "a σ of 96 ± 12 GeV, and holds 171 ± 24 events after the cut at ε = 5%" in text
     assert "The search covers 3000–3400 GeV" in text
     assert "0.1.0" not in text
 

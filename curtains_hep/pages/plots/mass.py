@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, LogLocator, NullLocator
-from scipy.special import ndtr
+from scipy.special import kl_div, ndtr
 
 from curtains_hep.events import Array, Events
 from curtains_hep.pages.canvas import BLUE, GREY, POINTS, RED, log_x_axis, panels
@@ -22,7 +22,7 @@ from curtains_hep.windows import Band, Bands
 __all__ = ["inclusive", "local_p", "selected_spectrum"]
 
 # Beyond this z the p-axis would crush the levels that matter, so a higher point is written as a number.
-_HIGHEST_DRAWN = 8.0
+_HIGHEST_DRAWN = 12.0
 # More bins than this run together as points with error bars.
 _MOST_POINTS = 70
 
@@ -46,13 +46,12 @@ def selected_spectrum(spectrum: Spectrum, selection: str, labels: Labels, hidden
     handles, names = top.get_legend_handles_labels()
     top.legend(handles[-1:] + handles[:-1], names[-1:] + names[:-1], loc="upper right")
 
-    # An empty bin has no error of its own, and a full one's is too large where it fluctuates up.
-    weight = (errors[shown] ** 2).sum() / max(np.abs(observed[shown]).sum(), 1e-300)
-    spread = np.sqrt(np.where(shown & (background > 0), background * weight, np.nan))
-    bottom.stairs(np.nan_to_num((observed - background) / spread), edges, fill=True, color="0.65")
+    weight = (errors[shown] ** 2).sum() / max(np.abs(observed[shown]).sum(), 1e-300) or 1.0
+    expected = np.where(shown & (background > 0), background, np.nan) / weight
+    bottom.stairs(np.nan_to_num(_residuals(observed / weight, expected)), edges, fill=True, color="0.65")
     bottom.axhline(0, color=BLUE, linestyle="--", linewidth=1)
     if peak.any():
-        bottom.plot(middles, peak / spread, color=RED)
+        bottom.plot(middles, _residuals((background + peak) / weight, expected), color=RED)
     low, high = bottom.get_ylim()
     bottom.set(ylim=(min(low, -3.5), max(1.15 * high, 3.5)), ylabel="Resid. [σ]")
     for axes in (top, bottom):
@@ -117,6 +116,8 @@ def local_p(
         size = 3 if len(windows) < _MOST_POINTS else 1.5
         p = ndtr(-np.minimum(z, floor))
         axes.plot(x, p, line, color=shade, markersize=size, linewidth=1, label=name, zorder=5 - order)
+        if (z > floor).any():
+            axes.plot(x[z > floor], p[z > floor], "v", color=shade, markersize=6, zorder=5 - order)
     best = np.nan_to_num(np.fmax.reduce(list(significances.values())), nan=-np.inf)
     neighbours = np.pad(best, 2, constant_values=-np.inf)
     for index in np.flatnonzero(best > floor):
@@ -125,7 +126,7 @@ def local_p(
             axes.annotate(
                 f"{best[index]:.0f}σ",
                 place,
-                (0, -4),
+                (0, -6),
                 textcoords="offset points",
                 ha="center",
                 va="top",
@@ -145,6 +146,12 @@ def local_p(
     along_scan([axes], windows)
     axes.legend(loc="lower center", ncols=3, columnspacing=1, handletextpad=0.4)
     return figure
+
+
+def _residuals(observed: Array, expected: Array) -> Array:
+    """Poisson significances from the likelihood ratio. (n − b)/√b would overstate those of thin bins."""
+    counts = observed.clip(0)
+    return np.sign(counts - expected) * np.sqrt(2 * kl_div(counts, expected).clip(0))
 
 
 def _per_width(edges: Array, labels: Labels) -> tuple[Array, str]:

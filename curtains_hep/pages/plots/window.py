@@ -76,7 +76,7 @@ def selected(
 ) -> Figure:
     """One feature of the events that pass a cut. The template is scaled to ``expected`` events."""
     figure, (axes,) = panels(labels.axis(name), "", (2.6,))
-    edges = feature_edges([sample.feature(name) for sample in (data, before) if sample], 30)
+    edges = feature_edges([sample.feature(name) for sample in (data, before) if sample], 45)
     backdrops = (
         (template, {"color": BLUE, "fill": True, "alpha": 0.45, "label": "Template"}),
         (before, {"color": GREY, "linestyle": "--", "label": "Data before the cut"}),
