@@ -6,7 +6,7 @@ import pytest
 import curtains_hep
 from curtains_hep import Band, simulate
 from curtains_hep.analysis.steps import build_templates
-from curtains_hep.analysis.templates import stored_template
+from curtains_hep.analysis.templates import window_template
 from curtains_hep.models.classifiers.bdt import BoostedTrees
 from curtains_hep.models.contract import Context
 from curtains_hep.runs.folder import RunFolder
@@ -29,23 +29,24 @@ def test_a_template_depends_on_neither_the_signal_regions_features_nor_labels(ge
     options = {} if generator == "sidebands" else {generator: {"max_steps": 10}}
 
     def template(sample):
-        return build_templates([job_for(sample, generator=generator, options=options)], Context())[0].arrays
+        job = job_for(sample, generator=generator, options=options)
+        (record,) = build_templates([job], Context())
+        return record.arrays | window_template(job, record, Context())[0].to_arrays()
 
     first, second = template(events), template(scrambled(events, SR))
     assert first.keys() == second.keys()
     for key in first:
         np.testing.assert_array_equal(first[key], second[key])
-    assert not np.array_equal(
-        first["SR.features"], template(scrambled(events, Band(3200, 3400)))["SR.features"]
-    )
+    assert not np.array_equal(first["features"], template(scrambled(events, Band(3200, 3400)))["features"])
 
 
 def test_copies_of_one_source_share_a_fold():
     job = job_for(simulate(10_000, seed=1), generator="sidebands", oversampling=20)
     record = build_templates([job], Context())[0]
-    sources = stored_template(record).source_ids
+    template, folds = window_template(job, record, Context())
+    sources = template.source_ids
     assert len(set(sources)) < len(sources) / 5
-    assert len(set(zip(sources, record.arrays["folds"], strict=True))) == len(set(sources))
+    assert len(set(zip(sources, folds, strict=True))) == len(set(sources))
 
 
 class Watched(BoostedTrees):
