@@ -56,7 +56,9 @@ def main():
     simulation = distorted(curtains_hep.read_events([arguments.simulation], config)[:300_000])
     print("| Method | AUC | Distance | Floor | Valid | z without | z with | Max SIC | Seconds |")
     for name, models in STUDIES.items():
-        generators, classifiers = ([one for one in kind if one in (arguments.only or kind)] for kind in models)
+        generators, classifiers = (
+            [one for one in kind if one in (arguments.only or kind)] for kind in models
+        )
         if generators and classifiers:
             settings = {"generators": generators, "classifiers": classifiers, "seeds": arguments.seeds}
             result = curtains_hep.compare(
