@@ -19,8 +19,6 @@ from matplotlib.offsetbox import AnchoredOffsetbox, HPacker, TextArea
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
 
 from curtains_hep.config.style import StyleOptions
-from curtains_hep.pages.gallery import Gallery
-from curtains_hep.pages.labels import literal
 
 __all__ = [
     "BLUE",
@@ -28,11 +26,9 @@ __all__ = [
     "POINTS",
     "RED",
     "WIDTH",
-    "Gallery",
     "StyledFigure",
     "add_headroom",
     "colour",
-    "literal",
     "log_x_axis",
     "panels",
     "stamp",

@@ -39,7 +39,7 @@ class Gallery(Mapping[str, "Figure"]):
             draw: takes no argument and returns a figure from ``canvas.panels``.
             caption: plain text.
         """
-        self._drawings[name] = draw if callable(draw) else lambda: draw
+        self._drawings[name] = draw
         return Plot(name, caption)
 
     def render(self, name: str, *formats: str) -> list[bytes]:

@@ -9,7 +9,7 @@ __all__ = ["inputs_section", "method_paragraphs"]
 
 _CURTAINS = "arXiv:2203.09470"
 _MOST_FILES = 20
-_ROLES = {"events": "Data", "signal": "Signal", "background": "Extra background", "samples": "Extra samples"}
+_ROLES = {"events": "Data", "background": "Extra background", "validation": "Validation region"}
 _STUDIES = {
     "scan": [
         "A bump hunt without any cut runs beside the search, and the global significance counts both in "
@@ -52,7 +52,9 @@ def inputs_section(manifest: Manifest) -> Section:
     sources, rows = manifest.sources, []
     for role, files in sources.files.items():
         more = [f"and {len(files) - _MOST_FILES:,} more, listed in run.json"] * (len(files) > _MOST_FILES)
-        rows.append(Row([_ROLES.get(role, role), "\n".join([*files[:_MOST_FILES], *more])]))
+        rows.append(
+            Row([_ROLES.get(role, role[0].upper() + role[1:]), "\n".join([*files[:_MOST_FILES], *more])])
+        )
     if sources.simulated:
         arguments = ", ".join(f"{name} = {value}" for name, value in sources.simulated.items())
         rows.append(Row(["Data", f"The built-in simulator, with {arguments}"]))
@@ -79,8 +81,8 @@ def _tests(manifest: Manifest) -> list[str]:
     if manifest.outdated:
         return ["The events that pass each cut on the score are counted against a fit to the side-bands."]
     shared = [
-        "The features are ranked and treated so that they do not reveal the mass, and the classifier sees them "
-        f"{'as normal scores' if manifest.config.decorrelate else 'in their own units'}.",
+        "The features are ranked and treated so that they do not reveal the mass, and the classifier sees "
+        f"them {'as normal scores' if manifest.config.decorrelate else 'in their own units'}.",
         "Events are weighted by their scores, and tested for a peak over a background that is smooth "
         "in the mass.",
         "Up to 3σ the significance comes from the folds, and beyond that only from tests whose p-value "

@@ -112,10 +112,11 @@ def _describe(excess: Resonance, labels: Labels) -> str:
         if excess.efficiency is None
         else f"after the cut at {selection_of(excess.efficiency)}"
     )
+    events = with_error(excess.events, excess.events_error)
     sentences = [
         f"At {mass}: {excess.z:.1f}σ global, and {excess.local_z:.1f}σ local in the window "
         f"{labels.range(excess.low, excess.high)}.",
-        f"The peak has a σ of {width}, and holds {with_error(excess.events, excess.events_error)} events {cut}.",
+        f"The peak has a σ of {width}, and holds {events} events {cut}.",
         f"It is carried by {listed(excess.features)}." if excess.features else "",
         f"Its events: {excess.description.rstrip('.')}." if excess.description and excess.efficiency else "",
         "" if excess.mass_error else "Its peak could not be fitted, so these are first estimates.",

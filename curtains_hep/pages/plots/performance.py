@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from curtains_hep.events import Array
-from curtains_hep.pages.canvas import GREY, add_headroom, colour, literal, log_x_axis, panels
+from curtains_hep.pages.canvas import GREY, add_headroom, colour, log_x_axis, panels
+from curtains_hep.pages.labels import literal
 from curtains_hep.results.display import RocCurve
 
 __all__ = ["draw_band", "legend_above", "rejection", "sic"]
