@@ -171,9 +171,9 @@ def test_negative_weights_cancel():
 
 def test_a_peak_in_the_mass_helps_to_find_a_signal():
     rng = np.random.default_rng(0)
-    signal = rng.normal([1, -1], 0.3, (160, 2))
+    signal = rng.normal([1, -1], 0.2, (130, 2))
     data = sample(rng, np.concatenate([rng.normal(size=(40_000, 2)), signal]))
-    data.mass[-160:] = rng.normal(0.6, 0.02, 160)
+    data.mass[-130:] = rng.normal(0.6, 0.02, 130)
     template = sample(rng, rng.normal(size=(120_000, 2)))
     scores = []
     for use_mass in (True, False):

@@ -28,9 +28,9 @@ _CHANCE, _DOUBT = -4.0, 1.5
 # Kernels that overlap less than this describe different excesses.
 _DIFFERENT = 0.5
 # The folds are several, and no discovery rests on them alone. Each has this share of the beam and the seeds.
-_FOLD_BEAM, _FOLD_SEEDS = 0.2, 1 / 3
+_FOLD_BEAM, _FOLD_SEEDS = 1 / 5, 1 / 6
 # With few features there are few boxes worth following: at most this many for each.
-_BEAM_PER_FEATURE = 40
+_BEAM_PER_FEATURE = 30
 # How many kernels are polished, and how many different excesses are put forward.
 _POLISHED, _EXCESSES = 4, 3
 # The test weighs kernels a little differently, so it also gets this many that come this close to the best.
@@ -40,8 +40,8 @@ _RUNNERS_UP, _CLOSE = 3, 3.0
 class KernelOptions(Options):
     beam: Annotated[int, Field(ge=1, le=100_000)] = 400
     """How many excesses in two features are followed into further ones. A fold follows a fifth as many."""
-    seeds: Annotated[int, Field(ge=1, le=1000)] = 24
-    """How many of the excesses found that way are fitted. A fold fits a third as many."""
+    seeds: Annotated[int, Field(ge=1, le=1000)] = 48
+    """How many of the excesses found that way are fitted. A fold fits a sixth as many."""
     kernels: Annotated[int, Field(ge=1, le=100)] = 6
     """How many distinct kernels make the score."""
     use_mass: bool = True

@@ -28,14 +28,18 @@ __all__ = ["Box", "find_boxes"]
 # A box of this many sides is near enough to any signal for the fit to find the other axes.
 _MOST_SIDES = 5
 # A box that stood out by chance soon falls behind, so the beam narrows by this factor with each side.
-_NARROWING = 0.6
+_NARROWING = 0.5
 # The most boxes that one pair of axes, or one parent, puts forward. It keeps the beam varied.
-_PER_PAIR, _PER_PARENT = 6, 4
+_PER_PAIR, _PER_PARENT = 24, 4
+# Together the pairs put forward this many times what the beam holds.
+_SURPLUS = 4
 # What chance gains from one more side, in units of merit.
-_SIDE_COST = 3.0
+_SIDE_COST = 2.5
+# What a side along a diagonal costs more. Else a diagonal would often stand in, poorly, for its two features.
+_DIAGONAL_COST = 2.5
 # At equal significance a smaller box needs less signal, and costs less to follow. The merit falls by this
 # multiple of the logarithm of the events inside, down to the few that any signal must have.
-_SIZE_PENALTY, _FEW_EVENTS = 0.5, 30
+_SIZE_PENALTY, _FEW_EVENTS = 0.25, 30
 # Two boxes are alike if they share this much of the geometric mean of their sizes.
 _ALIKE = 0.55
 # Boxes that start with this many events in common most likely share most of the others.
@@ -125,6 +129,11 @@ def _merits(counts: Array, ratio: float) -> Array:
     return merits - _SIZE_PENALTY * np.log(data + _FEW_EVENTS)
 
 
+def _side_costs(points: Points) -> Array:
+    """``(axes, intervals)``."""
+    return _COSTS + np.float32(_DIAGONAL_COST) * points.axes.is_diagonal[:, None]
+
+
 def _best_diagonals(points: Points, tables: dict[Pair, Array]) -> list[Diagonal]:
     """The diagonals with the largest excess in a band near their middle, as a correlation gives."""
     pairs = [pair for pair in tables if max(pair) < points.axes.features]
@@ -145,10 +154,10 @@ def _pair_boxes(points: Points, tables: dict[Pair, Array], count: int) -> list[B
     """The best boxes of two sides: for each pair of axes, a few that overlap little."""
     shared = _INSIDE.T @ _INSIDE
     overlap = shared / np.sqrt(np.outer(shared.diagonal(), shared.diagonal()))
-    costs, offers = _COSTS + _COSTS[:, None], []
+    costs, offers = _side_costs(points), []
     for pair, table in tables.items():
-        merits = _merits(_INSIDE.T @ table @ _INSIDE, points.ratio) - costs
-        for _ in range(int(np.clip(4 * count / len(tables), 2, _PER_PAIR * 4))):
+        merits = _merits(_INSIDE.T @ table @ _INSIDE, points.ratio) - costs[pair[0], :, None] - costs[pair[1]]
+        for _ in range(int(np.clip(_SURPLUS * count / len(tables), 2, _PER_PAIR))):
             first, second = divmod(int(merits.argmax()), len(_COSTS))
             offers.append(_Offer(float(merits[first, second]), None, ((pair[0], first), (pair[1], second))))
             merits[overlap[first][:, None] * overlap[second] > _ALIKE] = -np.inf
@@ -157,12 +166,12 @@ def _pair_boxes(points: Points, tables: dict[Pair, Array], count: int) -> list[B
 
 def _grow(points: Points, boxes: list[Box], count: int) -> list[Box]:
     """The best boxes with one more side."""
-    offers = []
+    costs, offers = _side_costs(points), []
     for box in boxes:
-        merits = _merits(axis_histograms(points, box.rows) @ _INSIDE, points.ratio) - _COSTS
+        merits = _merits(axis_histograms(points, box.rows) @ _INSIDE, points.ratio) - costs
         merits[[axis for axis, _ in box.sides]] = -np.inf
         intervals, best = merits.argmax(axis=1), merits.max(axis=1)
-        paid = sum(float(_COSTS[interval]) for _, interval in box.sides)
+        paid = sum(float(costs[side]) for side in box.sides)
         for axis in np.argsort(-best, kind="stable")[:_PER_PARENT].tolist():
             offers.append(_Offer(float(best[axis]) - paid, box, ((axis, int(intervals[axis])),)))
     return _select(points, offers, count)

@@ -107,6 +107,10 @@ class Axes:
     def features(self) -> int:
         return int(self.directions.shape[1])
 
+    @property
+    def is_diagonal(self) -> Array:
+        return self._kinds[:, 1] > 0
+
     def cost(self, profiles: Array) -> Array:
         """The costs of ``(..., axes)`` kernels."""
         used = profiles > 0
