@@ -14,10 +14,10 @@ import numpy as np
 
 from curtains_hep import clusters
 from curtains_hep.config.expressions import Expression
-from curtains_hep.config.inputs import GEV_PER_UNIT, InputOptions
+from curtains_hep.config.inputs import GEV_PER_UNIT, InputOptions, normal_name
 from curtains_hep.events import Array, Arrays
 from curtains_hep.io.dijet import properties_behind
-from curtains_hep.io.stored import as_numbers, normal_name
+from curtains_hep.io.stored import as_numbers
 from curtains_hep.io.substructure import PROPERTIES, substructure
 from curtains_hep.io.table import PARTICLES, Chunk, Table
 
