@@ -32,7 +32,7 @@ SETTINGS = SEARCH | {
         "systematics": {"lumi": 0.02},
     },
 }
-ODD_NAME = "<b>$Z'$ 3.9"
+ODD_NAME = "Z<b>$x'$ 3.9"
 ADAPTIVE = SEARCH | {
     "cuts": [0.05, 0.02],
     "limits": {"draws": 3, "max_trials": 10, "luminosity": 140, "acceptance": {"W": 0.5, ODD_NAME: 0.25}},
@@ -55,7 +55,7 @@ def runs(tmp_path_factory, signal):
     out, events = tmp_path_factory.mktemp("limits"), simulate(40_000, TRUE, seed=5).without_labels()
     arguments = {"signal": signal, "out": out, "workers": 0}
     blinded = curtains_hep.limits(events, SETTINGS, blind="3000:4200", **arguments)
-    return out, blinded, curtains_hep.limits(events, SETTINGS, **arguments)
+    return out, blinded, curtains_hep.limits(events, SETTINGS, unblind=True, **arguments)
 
 
 @pytest.fixture(scope="module")
@@ -182,7 +182,7 @@ def test_a_varied_sample_is_a_systematic_and_no_signal_of_its_own(named):
 def test_names_stay_text_and_the_tables_hold_the_results(named):
     arguments, result = named
     page = (arguments["out"] / "report.html").read_text("utf-8")
-    assert "&lt;b&gt;$Z" in page
+    assert "Z&lt;b&gt;$x" in page
     assert ODD_NAME not in page
     found = {table.name: table.flat() for table in tables(result)}
     assert found["limits"]["expected_fb_2sigma_high"] == [item.expected_fb[4] for item in result.signals]

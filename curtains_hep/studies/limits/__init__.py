@@ -31,7 +31,7 @@ from curtains_hep.runs.tasks import InputEvents, Record, Task
 from curtains_hep.seeds import derive_seed
 from curtains_hep.stats.strengths import BELOW_LIMIT, Ladder, Trials, counted, cut_statistic
 from curtains_hep.studies.limits.outcome import Outcome, fb_per_event
-from curtains_hep.studies.limits.plan import Signal, Variation, add_signal, make_plan, plain_z
+from curtains_hep.studies.limits.plan import UNNAMED, Signal, Variation, add_signal, make_plan, plain_z
 from curtains_hep.studies.limits.rounds import Draw, Review, next_draws, review
 from curtains_hep.studies.trials import TrialStudy
 from curtains_hep.windows import Band
@@ -223,7 +223,9 @@ class Limits(TrialStudy):
             for path, spec in outcome.workspaces():
                 write_text(self.folder.path / path, json.dumps(spec, indent=2) + "\n")
 
-        files = self.folder.manifest.sources.files.get("signal", ())
+        files = self.folder.manifest.sources.files.get(
+            "signal" if signal.name == UNNAMED else f"signal {signal.name}", ()
+        )
         return SignalLimits(
             name=signal.name,
             mass=options.masses.get(signal.name, signal.mass),
