@@ -26,11 +26,11 @@ Pairs = Annotated[int, Field(ge=1, le=50)]
 class TreeOptions(Options):
     pairs: Pairs = 3
     """The ensemble's pairs of models. The two of a pair train on opposite random halves of the events."""
-    trees: Annotated[int, Field(ge=1, le=5000)] = 13
+    trees: Annotated[int, Field(ge=1, le=5000)] = 11
     """The trees in each model."""
     leaves: Annotated[int, Field(ge=2, le=1024)] = 32
     """The most leaves of a tree."""
-    learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.3
+    learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.35
     """The share of each tree's correction that is applied."""
     leaf_events: Annotated[float, Field(gt=0)] = 10
     """About the fewest data events in a leaf."""
@@ -65,11 +65,25 @@ class TrainingSet:
         return float(np.average(self.is_data, weights=self.weights))
 
 
+@dataclass(frozen=True)
+class _StoredText:
+    """The models of a run folder of format 1. Its thresholds tie with their scores, to the last bit."""
+
+    boosters: list[Any]
+
+    def __call__(self, features: Array) -> Array:
+        return np.mean(
+            [one.predict(features, raw_score=True, num_threads=1) for one in self.boosters], axis=0
+        )
+
+
 class BoostedTrees(Classifier):
     """Boosted trees (LightGBM) on random halves of the events, averaged."""
 
     Options = TreeOptions
     references = ("arXiv:2309.13111",)
+
+    forest: Any
 
     def describe(self) -> str:
         return (
@@ -125,9 +139,9 @@ class BoostedTrees(Classifier):
         if "values" in state:
             self.forest = Forest.from_state(state)
         elif state:
-            # Format 1 kept each model as LightGBM's text.
-            members = [Forest.from_lightgbm(text.tobytes().decode()) for text in state.values()]
-            self.forest = Forest.sum(members, 1 / len(members))
+            self.forest = _StoredText(
+                [lightgbm.Booster(model_str=text.tobytes().decode()) for text in state.values()]
+            )
 
     def _parameters(self, data_share: float) -> dict[str, Any]:
         # What one data event, with its share of the template, adds to a leaf's Hessian.

@@ -22,6 +22,8 @@ _WORD = 32
 _CHUNK_WORDS = 65_536
 """Events times words at a time, which stay in the cache."""
 _FLOAT_BIAS = 127
+_GRAIN = 2.0**-19
+"""Multiples of this add up exactly in float32, up to 32. A score is then the same on every machine."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +65,14 @@ class Forest:
         words = len(self.values) // _WORD
         # The exponent of a power of two, read as a float, is the number of its bit. Zero has the exponent 0.
         lookup = np.zeros((words, 256), np.float32)
-        lookup[:, _FLOAT_BIAS : _FLOAT_BIAS + _WORD] = self.values.reshape(words, _WORD)
+        lookup[:, _FLOAT_BIAS : _FLOAT_BIAS + _WORD] = (
+            np.round(self.values / _GRAIN).reshape(words, _WORD) * _GRAIN
+        )
         offsets = 256 * np.arange(words, dtype=np.int32)
-        bins = [np.searchsorted(edges, column) for (edges, _), column in zip(self._tables, features.T, strict=True)]
+        bins = [
+            np.searchsorted(edges, column)
+            for (edges, _), column in zip(self._tables, features.T, strict=True)
+        ]
         sums, size = np.empty(len(features)), 1 + _CHUNK_WORDS // words
         for start in range(0, len(features), size):
             rows = slice(start, start + size)
@@ -93,7 +100,9 @@ def _fields(text: str) -> dict[str, str]:
 
 def _tree(fields: dict[str, str], features: int) -> Forest:
     values = np.array(fields["leaf_value"].split(), np.float32)
-    columns, left, right = (map(int, fields[key].split()) for key in ("split_feature", "left_child", "right_child"))
+    columns, left, right = (
+        map(int, fields[key].split()) for key in ("split_feature", "left_child", "right_child")
+    )
     # A split always comes after its parent. A child ~k is leaf k.
     bounds = {0 if len(values) > 1 else ~0: [-np.inf] * features + [np.inf] * features}
     splits = zip(columns, map(float, fields["threshold"].split()), left, right, strict=True)

@@ -29,4 +29,4 @@ def test_the_text_that_format_1_stored_is_read():
     trees = BoostedTrees()
     trees.load_state(dict(zip("01", texts, strict=True)))
     expected = (first.predict(features) + second.predict(features)) / 2
-    np.testing.assert_allclose(trees.score(features), expected, atol=1e-5)
+    np.testing.assert_array_equal(trees.score(features), expected)
