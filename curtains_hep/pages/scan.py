@@ -31,6 +31,7 @@ from curtains_hep.pages.windows import (
     MOST_ROWS,
     efficiencies,
     failed_checks,
+    highest,
     is_first_release,
     leading_window,
     local_z,
@@ -150,7 +151,7 @@ class _Page:
 
     def local_p(self) -> Iterator[Plot]:
         result, windows = self.result, self.result.windows
-        validation = {window.low: window.z for window in result.validation}
+        validation = {window.low: highest([window.z, window.inclusive_z]) for window in result.validation}
         curves = {
             "Search": [local_z(result, window) for window in windows],
             "No cut": [window.inclusive_z for window in windows],

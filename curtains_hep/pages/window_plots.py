@@ -53,7 +53,7 @@ class WindowPlots:
         efficiency = efficiency or (self.window.best.efficiency if self.window.best else None)
         if not (fractions and cuts and efficiency):
             return
-        efficiency = min(cuts, key=lambda cut: abs(np.log(cut / efficiency)))
+        efficiency = cuts[np.argmin(np.abs(np.log(np.divide(cuts, efficiency))))]
         observed, fitted = (
             (fractions.total * shares[cuts.index(efficiency)]).tolist()
             for shares in (fractions.observed, fractions.fitted)

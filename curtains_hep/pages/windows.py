@@ -15,6 +15,7 @@ __all__ = [
     "MOST_ROWS",
     "efficiencies",
     "failed_checks",
+    "highest",
     "is_first_release",
     "leading_window",
     "local_z",
@@ -102,16 +103,16 @@ def _description(group: Sequence[WindowResult], size: int) -> list[str]:
         amount = f"{sum(window.valid for window in group)} of {len(group)}"
     else:
         amount = MISSING if group[0].status == "blinded" else count(group[0].events)
-    closure = _highest(window.closure_auc for window in group)
+    closure = highest(window.closure_auc for window in group)
     return [region(group[0].low, group[-1].high), amount, fixed(closure, 3)]
 
 
 def _significances(group: Sequence[WindowResult], cuts: Sequence[float] | None) -> list[float | None]:
     valid = [window for window in group if window.valid]
     if cuts is None:
-        return [_highest(window.z for window in valid), _highest(window.inclusive_z for window in group)]
+        return [highest(window.z for window in valid), highest(window.inclusive_z for window in group)]
     tested = [cut for window in valid for cut in window.cuts]
-    return [_highest(cut.z for cut in tested if cut.efficiency == wanted) for wanted in cuts] or [None]
+    return [highest(cut.z for cut in tested if cut.efficiency == wanted) for wanted in cuts] or [None]
 
 
 def _validation(judged: Sequence[WindowResult]) -> str:
@@ -122,7 +123,7 @@ def _validation(judged: Sequence[WindowResult]) -> str:
 
 
 def _tone(result: ScanResult, group: Sequence[WindowResult]) -> Tone:
-    marked = [excess.low for excess in result.excesses] or [result.global_.low]
+    marked: list[float | None] = [excess.low for excess in result.excesses] or [result.global_.low]
     if any(window.low in marked for window in group):
         return "notable"
     return "plain" if any(window.valid for window in group) else "warning"
@@ -140,5 +141,6 @@ def _caption(size: int, by_cut: bool) -> str:
     return f"{grouped}{tests} A closure AUC of 0.5 is perfect."
 
 
-def _highest(values: Iterable[float | None]) -> float | None:
+def highest(values: Iterable[float | None]) -> float | None:
+    """The highest of the values that are not missing, if there is one."""
     return max((value for value in values if value is not None), default=None)

@@ -20,6 +20,9 @@ from curtains_hep.studies.kinds import STUDIES
 
 __all__ = ["FinishedRun"]
 
+# What repeating a command may change without touching a number.
+_INCIDENTAL: Any = {"config": {"style", "device", "input"}, "sources": True, "versions": True}
+
 
 @dataclass(frozen=True)
 class FinishedRun:
@@ -51,9 +54,12 @@ class FinishedRun:
 
     def current(self) -> RunFolder:
         """The folder, unless another command has since made it that of another result."""
-        if RunFolder(self.folder.path).manifest.unblindings != self.result.unblindings:
+        then, now = (
+            run.manifest.model_dump(exclude=_INCIDENTAL) for run in (self.folder, RunFolder(self.folder.path))
+        )
+        if then != now:
             raise RunError(
-                f"{self.folder.path} was unblinded after this result. Finish the run, and load it again."
+                f"The run in {self.folder.path} was unblinded or changed after this result. Load it again."
             )
         return self.folder
 

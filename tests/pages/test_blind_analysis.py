@@ -1,5 +1,6 @@
 """One real analysis, from ntuples in MeV through a blind scan to an export, and its result in a notebook."""
 
+import csv
 import gc
 import json
 import pickle
@@ -67,7 +68,7 @@ def test_the_blind_scan_shows_no_event_of_the_blinded_range(analysis):
     assert "Blinded" in analysis.blind_output
     assert not analysis.blind_events["mjj"].between(3400, 3600).any()
     assert {"run", "event", "score", "excess"} <= set(analysis.blind_events)
-    with pytest.raises(RunError, match="unblinded after this result"):
+    with pytest.raises(RunError, match="unblinded or changed after this result"):
         analysis.blind.events()
 
 
@@ -94,8 +95,10 @@ def test_the_exported_tables_hold_the_numbers_of_the_result(analysis):
     paper = analysis.home / "paper"
     assert_accepted(paper / "hepdata")
     (stored,) = json.loads((analysis.home / "run/results.json").read_text("utf-8"))["excesses"]
-    row = pd.read_csv(paper / "tables/excesses.csv", float_precision="round_trip").iloc[0]
-    assert all(row[key] == stored[key] for key in ("z", "mass", "mass_error", "width", "events", "low"))
+    (row,) = csv.DictReader((paper / "tables/excesses.csv").read_text("utf-8").splitlines())
+    assert all(
+        float(row[key]) == stored[key] for key in ("z", "mass", "mass_error", "width", "events", "low")
+    )
     assert "unblinded at" in (paper / "hepdata/submission.yaml").read_text("utf-8")
     assert (paper / "plots/excess-1.pdf").read_bytes().startswith(b"%PDF")
 

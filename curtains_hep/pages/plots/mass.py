@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FixedLocator, LogLocator, NullLocator
+from matplotlib.ticker import FixedLocator, LogLocator, MaxNLocator, NullLocator
 from scipy.special import kl_div, ndtr
 
 from curtains_hep.events import Array, Events
@@ -42,6 +42,8 @@ def selected_spectrum(spectrum: Spectrum, selection: str, labels: Labels, hidden
     top.plot(middles, background * scale, "--", color=BLUE, label="Background")
     highest = np.nanmax(np.maximum(observed + errors, background + peak) * scale)
     top.set(xlim=edges[[0, -1]], ylim=(0, 1.4 * highest), ylabel=ylabel)
+    # A number at the foot of the panel would run into the residuals' highest.
+    top.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], prune="lower"))
     top.text(0.04, 0.94, selection, transform=top.transAxes, va="top", size=9)
     handles, names = top.get_legend_handles_labels()
     top.legend(handles[-1:] + handles[:-1], names[-1:] + names[:-1], loc="upper right")
@@ -133,10 +135,10 @@ def local_p(
                 size=8,
                 rotation=90,
             )
-    for name, z in levels.items():
-        axes.axhline(ndtr(-z), color=RED, linewidth=0.7, linestyle=":")
-        place_y = axes.get_yaxis_transform()
-        axes.text(0.98, ndtr(-z), name, transform=place_y, ha="right", va="bottom", color=RED, size=8)
+    across = axes.get_yaxis_transform()
+    for name, level in levels.items():
+        axes.axhline(ndtr(-level), color=RED, linewidth=0.7, linestyle=":")
+        axes.text(0.98, ndtr(-level), name, transform=across, ha="right", va="bottom", color=RED, size=8)
     decades = -np.log10(ndtr(-floor))
     # Under the lowest point is room for its number, if it has one, and for the legend.
     depth = decades * (1.4 if highest > floor else 1.2)
