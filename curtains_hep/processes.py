@@ -1,5 +1,7 @@
 """The environment of a process: what a child can import, and arithmetic that rounds alike everywhere."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -10,7 +12,14 @@ from pathlib import Path
 
 from threadpoolctl import ThreadpoolController
 
-__all__ = ["fixed_arithmetic", "keeping_interrupts", "module_path", "one_thread", "portable_kernels"]
+__all__ = [
+    "collect_less",
+    "fixed_arithmetic",
+    "keeping_interrupts",
+    "module_path",
+    "one_thread",
+    "portable_kernels",
+]
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
@@ -48,6 +57,13 @@ def one_thread() -> Iterator[None]:
             torch.set_num_threads(1)
         stack.enter_context(_thread_pools(len(sys.modules)).limit(limits=1))
         yield
+
+
+def collect_less() -> None:
+    """Spare a process that is ours the collector's walks through its libraries: a fifth of their import."""
+    gc.set_threshold(20_000, 20, 100)
+    # The last walk, at exit, takes a second once TensorFlow is loaded.
+    atexit.register(gc.freeze)
 
 
 @contextmanager

@@ -25,7 +25,7 @@ from curtains_hep.cli.flags import (
     flag,
 )
 from curtains_hep.errors import ConfigError, CurtainsError
-from curtains_hep.processes import fixed_arithmetic
+from curtains_hep.processes import collect_less, fixed_arithmetic
 
 __all__ = ["app", "main"]
 
@@ -41,6 +41,7 @@ app = Typer(
 def main() -> None:
     """Run the command. An error that names its cause is printed without a traceback."""
     os.environ.update(fixed_arithmetic())
+    collect_less()
     for number in (signal.SIGTERM, signal.SIGHUP):
         # Like Ctrl-C, these then release the workers. Under nohup, SIGHUP stays ignored.
         if signal.getsignal(number) == signal.SIG_DFL:

@@ -12,6 +12,7 @@ import dask
 from distributed import Security, Worker
 
 from curtains_hep.clusters.dask import DASK_SETTINGS
+from curtains_hep.processes import collect_less
 
 __all__ = ["CANNOT_JOIN", "security_from", "serve"]
 
@@ -30,6 +31,7 @@ def security_from(certificate: str, key: str) -> Security:
 
 def serve(scheduler: str, certificate: str, key: str, **options: Any) -> NoReturn:
     """Work until the scheduler goes or says stop, then end the process."""
+    collect_less()
     dask.config.set(DASK_SETTINGS)
     asyncio.run(_work(scheduler, security_from(certificate, key), options))
 

@@ -29,7 +29,8 @@ def main(monkeypatch, tmp_path, public, capsys):
 
     monkeypatch.chdir(tmp_path)
     # The command would set these for the rest of the tests.
-    monkeypatch.setattr("curtains_hep.cli.verbs.fixed_arithmetic", dict)
+    for name in ("fixed_arithmetic", "collect_less"):
+        monkeypatch.setattr(f"curtains_hep.cli.verbs.{name}", dict)
     monkeypatch.setattr(signal, "signal", lambda *arguments: None)
     return main
 

@@ -22,7 +22,7 @@ pytestmark = [
 SCRIPT = Path(__file__).parents[2] / ".ci" / "personal-condor.sh"
 
 
-class Cluster:
+class Pool:
     """Commands, run as the pool's user in that user's home."""
 
     def __init__(self, public):
@@ -49,7 +49,7 @@ class Cluster:
 
 @pytest.fixture(scope="module")
 def condor(public):
-    pool = Cluster(public)
+    pool = Pool(public)
     subprocess.run([SCRIPT, "start", pool.path], check=True)
     yield pool
     subprocess.run([SCRIPT, "stop", pool.path], check=True)
@@ -89,7 +89,7 @@ def require_keys(address):
 def test_evictions_a_removal_and_a_killed_driver_change_no_number(pool, planned, reference):
     out, gate = pool.copy(planned, "stormy"), pool.home / "gate"
     pool.run("mkdir", gate)
-    site = pool.site("gated.yaml", environment={"GATE": str(gate)}, worker_ports="20000:20100")
+    site = pool.site("gated.yaml", environment={"GATE": str(gate)}, worker_ports="20000:20100", gpus=1)
     printed = pool.run(
         COMMAND, "submit", "--grid", "--site", site, pool.public / "events.parquet", "--out", out, *SEARCH
     )
@@ -122,15 +122,29 @@ def test_evictions_a_removal_and_a_killed_driver_change_no_number(pool, planned,
 
 def test_a_driver_as_a_job_in_an_awkward_folder_gives_the_same_numbers(pool, planned, reference):
     out = pool.copy(planned, """a "run", it's $(ClusterId) $(touch x)""")
-    site = pool.site("job.yaml", driver="job", gpus=0)
+    site = pool.site("job.yaml", driver="job")
     assert "3400–3600" in pool.run(COMMAND, "resume", out, "--site", site, "--wait")
     assert numbers(out) == reference
     assert "scan finished" in pool.run(COMMAND, "status", out)
 
 
-def test_a_study_runs_with_the_shipped_profile(pool):
+def test_a_study_runs_as_at_lxplus_with_spooled_jobs_and_a_driver_that_is_a_service(pool):
+    """Three scripts stand in for systemd. Like it, they start the driver without the caller's environment."""
+    stand_ins = {
+        "loginctl": 'echo "$@" > "$HOME/loginctl"',
+        "systemd-run": 'while [ "${1#-}" != "$1" ]; do shift; done; env -i setsid "$@" >/dev/null 2>&1 &',
+        "systemctl": "true",
+    }
+    for name, script in stand_ins.items():
+        (pool.path / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
+        (pool.path / "bin" / name).chmod(0o755)
+    local = {"host": "127.0.0.1", "scheduler_ports": "20200:20300", "poll_seconds": 1, "disk_gb": 0.1}
+    site = pool.site("cern.yaml", base="lxplus", workers=1, submit={"MY.SendCredential": False}, **local)
     study = ["calibrate", "--mode", "tail", "--experiments", 4, "--events", 2000, "--classifier", "bdt"]
-    pool.run(COMMAND, *study, "--out", "null", "--grid", "--site", "local")
+    assert "The driver is the service" in pool.run(COMMAND, *study, "--out", "null", "--site", site)
+    assert (pool.home / "loginctl").read_text() == "enable-linger\n"
+    ads = until(lambda: pool.run("condor_q", "-long").strip())
+    assert "IsDaskWorker = true" in ads and "RequestGPUs = 1" not in ads
     until(lambda: json.loads((pool.home / "null" / "activity.json").read_text())["finished"])
     assert "calibrate finished" in until(lambda: _settled(pool.run(COMMAND, "status", "null")))
     assert (pool.home / "null" / "report.html").exists()
@@ -158,9 +172,26 @@ def test_workers_that_cannot_start_say_why(pool, planned, settings, message, req
     assert message in printed.partition("Error: The workers cannot start.")[2]
 
 
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"memory_gb": 9000}, "none has 9000 GB of memory"),
+        (
+            {"gpus": 1, "requirements": 'TARGET.OpSys == "VMS"'},
+            "a GPU and a compute capability of 7.5 has the",
+        ),
+    ],
+    ids=["memory", "requirements"],
+)
+def test_a_request_that_no_machine_matches_is_refused_at_once(pool, planned, settings, message, request):
+    out, site = pool.copy(planned, f"unmatched-{request.node.callspec.id}"), pool.site("no.yaml", **settings)
+    assert message in pool.run(COMMAND, "resume", out, "--site", site, status=1)
+    assert not (out / "grid").exists()
+
+
 def test_status_cancel_and_the_lease_of_queued_jobs(pool, planned):
     out = pool.copy(planned, "queued")
-    site = pool.site("queued.yaml", requirements="False", lease_seconds=8, workers=1)
+    site = pool.site("queued.yaml", requirements="False", check_pool=False, lease_seconds=8, workers=1)
     other = pool.run("condor_submit", "-terse", "executable=/bin/true", "hold=true", "-queue", "1").split(
         "."
     )[0]
