@@ -56,9 +56,9 @@ def scan(
     config: ConfigSource = None,
     *,
     out: PathName | None = None,
-    signal: Given | Mapping[str, Given] = None,
+    signal: Given = None,
     background: Given = None,
-    samples: Mapping[str, Given] | None = None,
+    samples: Given = None,
     validation: Given = None,
     client: Client | str | None = None,
     workers: int | None = None,
@@ -96,7 +96,7 @@ def scan(
         >>> result.global_.z > 5, result.global_.low, result.global_.high
         (True, 3400.0, 3600.0)
     """
-    inputs = UnreadInputs(events, signal, background)  # TEMP
+    inputs = UnreadInputs(events, signal, background, samples=samples, validation=validation)
     order = Order("scan", inputs, load_config(config, **overrides), unblind, redo)
     return run_study(order, out, Placement(workers, client), plan_only=plan_only)
 
@@ -292,7 +292,7 @@ def _run(kind: Kind, events: Given, config: ConfigSource, arguments: dict[str, A
 
 def _order(kind: Kind, events: Given, config: ConfigSource, arguments: dict[str, Any]) -> Order:
     """The arguments that name no sample are settings, which may be keys of the study's own section."""
-    roles = {role: arguments.pop(role, None) for role in ("signal", "background")}  # TEMP
+    roles = {role: arguments.pop(role, None) for role in ("signal", "background", "samples", "validation")}
     unblind, redo = arguments.pop("unblind", False), arguments.pop("redo", False)
     section: Any = Config.model_fields[kind].annotation if kind in Config.model_fields else None
     own = {key: arguments.pop(key) for key in section.model_fields if key in arguments} if section else {}

@@ -31,7 +31,7 @@ def run(kind: Kind, inputs: list[str] | None, search: Search, cluster: ClusterFl
     """Run a study. ``section`` holds the flags that are keys of its own section of the configuration."""
     own = {kind: section} if section else {}
     config = configure(search.config, search.settings, **search.overrides(), **own)
-    unread = UnreadInputs(inputs, search.signal, search.background)  # TEMP
+    unread = UnreadInputs(inputs, search.signal, search.background, samples=search.sample)
     order, where = Order(kind, unread, config, search.unblind, search.redo), Placement(**cluster.arguments())
     how = {"plan_only": search.plan_only, "dry_run": search.dry_run}
     show(partial(api.run_study, order, search.out, where, **how), search.out)
