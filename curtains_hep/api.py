@@ -49,6 +49,8 @@ __all__ = [
 
 # A signal that no plain bump hunt would claim, in a sample that takes seconds.
 _DEMO = {"background": 200_000, "signal": 600}
+# The 15 windows of the bulk of the spectrum. All 54 automatic ones would take three times as long.
+_DEMO_WINDOWS = "3000:4600:200:100"
 
 
 def scan(
@@ -148,7 +150,7 @@ def demo(
         redo: as for :func:`scan`.
         overrides: settings, such as ``seed=1``.
     """
-    config = load_config(None, **overrides)
+    config = load_config({"windows": _DEMO_WINDOWS}, **overrides)
     inputs = UnreadInputs(simulated=_DEMO | {"seed": config.seed})
     return run_study(Order("scan", inputs, config, redo=redo), out, Placement(workers))
 
