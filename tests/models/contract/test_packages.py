@@ -57,7 +57,8 @@ def test_the_tutorial_runs_as_written(tmp_path, shell):
     assert results["config"]["options"]["linear"] == {"strength": 0.9}
     assert results["windows"][0]["closure_auc"] < 0.6
     assert (work / "run" / "report.html").exists()
-    assert "observed=" in decorated
+    assert "events with closure 0.5" in packaged
+    assert abs(float(decorated.rpartition("z =")[2])) < 3
 
 
 def test_the_shipped_plugins_install_and_are_listed(tmp_path, shell):
@@ -81,3 +82,9 @@ def test_the_documented_options_are_valid(example):
     config = load_config(YAML(typ="safe").load(example))
     registry.check_models(config)
     assert config.classifier in config.options
+
+
+def test_the_documented_variants_are_those_of_the_documented_flags():
+    (example,) = blocks("compare.md", "yaml")
+    typed = load_config(compare={"variants": ["bdt.trees=10,40", "bdt.leaves=8,32"]})
+    assert load_config(YAML(typ="safe").load(example)).compare.variants == typed.compare.variants
