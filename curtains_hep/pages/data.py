@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-__all__ = ["Bins", "Column", "DataTable", "Value"]
+__all__ = ["Bins", "Column", "DataTable", "Range", "Value"]
 
 Value = float | int | bool | str | None
 Range = tuple[float | None, float | None]

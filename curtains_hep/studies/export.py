@@ -12,7 +12,8 @@ from typing import Any
 from curtains_hep.atomic import atomic_path, write_text
 from curtains_hep.errors import RunError
 from curtains_hep.pages.export.hepdata import to_hepdata
-from curtains_hep.pages.export.text import to_csv, to_latex
+from curtains_hep.pages.export.latex import to_latex
+from curtains_hep.pages.export.spreadsheet import to_csv
 from curtains_hep.pages.method import method_paragraphs
 from curtains_hep.runs.folder import PathName
 from curtains_hep.studies.finished import FinishedRun

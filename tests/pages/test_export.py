@@ -1,8 +1,12 @@
 import csv
 import json
+import re
+import shutil
+import subprocess
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 from hepdata_validator.full_submission_validator import FullSubmissionValidator
@@ -11,9 +15,11 @@ from curtains_hep import RunError, export, load, load_config
 from curtains_hep.config.style import StyleOptions
 from curtains_hep.pages.data import Bins, Column, DataTable
 from curtains_hep.pages.export.hepdata import to_hepdata
-from curtains_hep.pages.export.text import to_csv, to_latex
+from curtains_hep.pages.export.latex import to_latex
+from curtains_hep.pages.export.spreadsheet import to_csv
 from tests.pages import synthetic
 from tests.pages.synthetic import unsearched, window
+from tests.runs import release
 
 FORMULAS = ["=1+1", "+1", "-x", "@SUM(A1)", " =1", "\t=1"]
 OTHERS = [
@@ -67,20 +73,38 @@ def test_csv_keeps_numbers_exact_and_lets_no_text_run_as_a_formula():
     assert float(rows[0]["high"]) == 1e-5
 
 
-def test_latex_keeps_text_as_text():
-    text = to_latex(AWKWARD)
-    rows = [line for line in text.splitlines() if line.endswith(r"\\")]
-    assert len(rows) == len(TEXTS) + 1
-    assert {row.replace(r"\&", "").count("&") for row in rows} == {5}
-    assert r"\input" not in text
-    assert not {"%", "$", "#", "_"} & set(
-        text.translate({ord("\n"): " "})
-        .replace(r"\%", "")
-        .replace(r"\$", "")
-        .replace(r"\#", "")
-        .replace(r"\_", "")
+def test_latex_keeps_text_as_text_and_splits_a_wide_table():
+    parts = to_latex(AWKWARD).split(r"\begin{table}")[1:]
+    assert len(parts) > 1
+    for part in parts:
+        rows = [line for line in part.splitlines() if line.endswith(r"\\")]
+        assert len(rows) == len(TEXTS) + 1
+        assert len({row.replace(r"\&", "").count("&") for row in rows}) == 1
+        assert r"\input" not in part
+        assert not re.search(r"(?<!\\)[%$#_^]", part)
+        assert not any(row.startswith("[") for row in rows)
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on PATH")
+def test_latex_compiles_the_tables(tmp_path):
+    long = DataTable(
+        "long",
+        "ε, 3σ and fb⁻¹",
+        [Column("x", "[x] of a long heading", range(90))],
+        [Column("y", "y", [True] * 90)],
     )
-    assert not any(row.startswith("[") for row in rows)
+    body = to_latex(AWKWARD).replace("質量", "") + to_latex(long)
+    (tmp_path / "paper.tex").write_text(
+        rf"\documentclass{{article}}\usepackage{{longtable}}\begin{{document}}{body}\end{{document}}", "utf-8"
+    )
+    done = subprocess.run(
+        ["pdflatex", "-halt-on-error", "paper"],
+        cwd=tmp_path,
+        capture_output=True,
+        stdin=subprocess.DEVNULL,
+        check=False,
+    )
+    assert done.returncode == 0, done.stdout
 
 
 def test_hepdata_accepts_awkward_tables_and_reads_text_as_text(tmp_path):
@@ -140,3 +164,19 @@ def test_an_export_replaces_its_own_files_and_never_the_users(blind_run, tmp_pat
     with pytest.raises(RunError, match=r"submission\.yaml is in the way"):
         export(blind_run, out)
     assert (out / "mine.parquet").read_text() == "the input"
+
+
+@pytest.mark.parametrize("name", ["scan", "compare", "calibrate", "limits"])
+def test_each_kind_of_run_of_the_first_release_loads_and_exports(name, tmp_path):
+    folder = release.unpack(name, tmp_path)
+    stored = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    out, result = export(folder, tmp_path / "paper"), load(folder)
+    assert_accepted(out / "hepdata")
+    assert "curtains-hep 0.1.0" in (out / "method.txt").read_text("utf-8")
+    assert {path.stem for path in out.glob("tables/*.csv")} == set(result.tables)
+    assert {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()} == stored
+    if name == "scan":
+        leading = next(item for item in result.windows if item.low == result.global_.low)
+        assert len(pd.read_parquet(out / "events.parquet")) == (
+            leading.best.observed if result.global_.z >= 3 else 0
+        )
