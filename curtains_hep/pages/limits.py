@@ -58,6 +58,8 @@ def summarise(result: LimitsResult) -> Summary:
 
 def sections(result: LimitsResult, folder: RunFolder, gallery: Gallery) -> Iterator[Section]:
     signals, labels = [signal for signal in result.all_signals if signal.expected], gallery.labels
+    tables = [_limit_table(signals, labels)] if signals else []
+    tables += [_threshold_table(signals)] if any(signal.thresholds for signal in signals) else []
     if len(signals) > 1:
         overview = [
             gallery.add(
@@ -71,9 +73,9 @@ def sections(result: LimitsResult, folder: RunFolder, gallery: Gallery) -> Itera
                 "The strengths at which half of all experiments reach 3σ and 5σ locally.",
             ),
         ]
-        yield Section("Limits and sensitivity", plots=overview, tables=[_limit_table(signals, labels)])
+        yield Section("Limits and sensitivity", plots=overview, tables=tables)
     elif signals:
-        yield Section("The limit", tables=[_limit_table(signals, labels)])
+        yield Section("The limit", tables=tables)
     for number, signal in enumerate(signals, 1):
         yield _signal_section(signal, gallery, f"-{number}" if len(signals) > 1 else "")
 
@@ -167,7 +169,11 @@ def _warnings(signal: SignalLimits, options: dict[str, object]) -> Iterator[str]
     deciding = [limit for limit in (signal.observed, *signal.expected[2:3]) if limit]
     positions = {limit.position for limit in deciding}
     if "above" in positions:
-        advice = "Add higher --strengths." if options["strengths"] else "They end at half the signal sample."
+        advice = (
+            "Add higher --strengths."
+            if options["strengths"]
+            else "They end at half the signal sample, or with max_trials."
+        )
         yield f"A limit lies above the strengths tested, and is not extrapolated. {advice}"
     if "below" in positions:
         yield "A limit lies below the strengths tested, and is not extrapolated. Add lower --strengths."
@@ -204,7 +210,8 @@ def _amount(signal: SignalLimits, events: float, error: float | None = None) -> 
 def _limit(signal: SignalLimits, limit: Limit, *, error: bool = False) -> str:
     if limit.events is not None:
         return _amount(signal, limit.events, limit.error if error else None)
-    return f"{limit.position} {_amount(signal, signal.strengths[-(limit.position == 'above')].events)}"
+    edge = (signal.curve or signal.strengths)[-1 if limit.position == "above" else 0]
+    return f"{limit.position} {_amount(signal, edge.events)}"
 
 
 def _cell(limit: Limit | None, scale: float, *, error: bool = True) -> str:

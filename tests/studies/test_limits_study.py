@@ -13,6 +13,7 @@ from curtains_hep.events import Events
 from curtains_hep.io.simulator import simulate
 from curtains_hep.pages.limit_tables import tables
 from curtains_hep.runs.folder import RunFolder
+from curtains_hep.runs.manifest import Sources
 from curtains_hep.runs.tasks import InputEvents, Record
 from curtains_hep.studies.limits import Limits
 from curtains_hep.studies.limits.plan import add_signal
@@ -122,7 +123,7 @@ def test_a_blinded_run_gives_expected_limits_alone_and_opening_it_is_recorded(ru
 def test_a_limit_above_the_strengths_is_said_to_be_so(runs, printed):
     result = runs[2]
     above = result.observed.model_copy(update={"position": "above", "events": None})
-    text = printed(result.model_copy(update={"observed": above, "signals": ()}))
+    text = printed(result.model_copy(update={"observed": above, "signals": (), "curve": ()}))
     assert "No limit up to 20 fb" in text
     assert "not extrapolated" in text
 
@@ -136,6 +137,16 @@ def test_a_window_that_is_not_valid_gives_no_observed_limit(runs, tmp_path, prin
     assert "It does not close." in printed(result)
     # The data decide neither the cut nor the expected limits.
     assert (result.efficiency, result.expected) == (runs[2].efficiency, runs[2].expected)
+
+
+def test_data_that_needed_more_blur_than_the_trials_give_no_observed_limit(runs, tmp_path, printed):
+    folder, key = RunFolder(shutil.copytree(runs[0], tmp_path / "run")), "data/3400-3600-search"
+    values = folder.values(key)
+    values["preparation"][1] |= {"blur": 0.75, "sculpted": True}
+    folder.store(key, Record(values))
+    result = Limits(folder).finish({})
+    assert result.observed is None
+    assert "delta_mj sculpted peaks" in printed(result)
 
 
 def test_a_run_whose_trials_all_failed_still_has_a_page(runs, tmp_path):
@@ -203,6 +214,12 @@ def test_another_normalisation_or_yield_systematic_reuses_every_trial(named, bac
     old, new = before.signals[1], after.signals[1]
     assert new.thresholds[1].search_fb == pytest.approx(2 * old.thresholds[1].search_fb)
     assert old.expected[2].events < new.expected[2].events < 1.3 * old.expected[2].events
+
+
+def test_unnamed_files_are_said_to_be_pooled(runs, tmp_path, printed):
+    folder = RunFolder(shutil.copytree(runs[0], tmp_path / "run"))
+    folder.manifest = folder.manifest.but(sources=Sources(files={"signal": ("a.h5", "b.h5")}))
+    assert "2 signal files were pooled" in printed(Limits(folder).finish({}))
 
 
 def test_a_weighted_simulation_becomes_the_data_that_it_predicts(background, signal):

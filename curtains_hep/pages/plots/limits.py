@@ -119,9 +119,6 @@ def response(signal: SignalLimits) -> Figure:
     if signal.data and signal.observed:
         cut = signal.data.cuts[0]
         axes.axhline(cut.observed - cut.expected, color=RED, linewidth=1, label="Data")
-    # Linear over the background's fluctuations, so that the strongest trials do not hide those that matter.
-    axes.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(3 * deviation[0])), linscale=1.5)
-    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axes.set_ylabel("Observed − expected")
     _log_scale(axes, axes.xaxis)
     legend_above(axes)

@@ -32,7 +32,7 @@ from curtains_hep.seeds import derive_seed
 from curtains_hep.stats.strengths import BELOW_LIMIT, Ladder, Trials, counted, cut_statistic
 from curtains_hep.studies.limits.outcome import Outcome, fb_per_event
 from curtains_hep.studies.limits.plan import UNNAMED, Signal, Variation, add_signal, make_plan, plain_z
-from curtains_hep.studies.limits.rounds import Draw, Review, next_draws, review
+from curtains_hep.studies.limits.rounds import Decision, Draw, Review, next_draws, review
 from curtains_hep.studies.trials import TrialStudy
 from curtains_hep.windows import Band
 
@@ -50,13 +50,13 @@ class _Schedule:
 
     Attributes:
         draws: the trials with the nominal sample.
-        cut: the one that is counted, once the rounds for the expected limit have ended.
+        choice: the last review for the expected limit, which settles the cut, once there has been one.
         paired: the draws that are repeated with each varied sample.
     """
 
     tasks: list[Task] = field(default_factory=list)
     draws: list[Draw] = field(default_factory=list)
-    cut: float | None = None
+    choice: Decision | None = None
     paired: list[Draw] = field(default_factory=list)
 
 
@@ -107,10 +107,11 @@ class Limits(TrialStudy):
         ladder = None if options.strengths else Ladder(signal.most, options.draws, options.precision)
         first = ladder.first(signal.unit) if ladder else sorted(options.strengths * options.draws)
         self._add_trials(signal, schedule, first)
-        if not (last := self._add_rounds(signal, schedule, ladder, options.max_trials)):
+        schedule.choice = self._add_rounds(signal, schedule, ladder, options.max_trials)
+        if not schedule.choice:
             return schedule
 
-        schedule.cut, near = last["cut"], BELOW_LIMIT * last["limit"]
+        near = BELOW_LIMIT * schedule.choice.limit
         schedule.paired = sorted(schedule.draws, key=lambda draw: abs(np.log(draw.strength / near)))
         del schedule.paired[options.draws :]
         schedule.tasks += [
@@ -123,10 +124,10 @@ class Limits(TrialStudy):
 
     def _add_rounds(
         self, signal: Signal, schedule: _Schedule, ladder: Ladder | None, most: int
-    ) -> dict[str, Any] | None:
+    ) -> Decision | None:
         """Follow the stored rounds, and return the last one's decision if no other is to come."""
         while True:
-            draws, cut = tuple(schedule.draws), schedule.cut
+            draws, cut = tuple(schedule.draws), schedule.choice.cut if schedule.choice else None
             # The key names all that the decision depends on, since the settings may change in a folder.
             key = self.key(f"{signal.key}/review-{len(draws)}-{derive_seed(draws, ladder, cut):08x}")
             after = tuple(self.key(_trial_name(signal, draw)) for draw in draws)
@@ -134,10 +135,10 @@ class Limits(TrialStudy):
             schedule.tasks.append(Task(key, signal.name, "review", review, inputs, after))
             if not (self.folder.has(key) and all(map(self.folder.has, after))):
                 return None
-            decision = self.folder.values(key)
-            if not decision["strengths"] or len(draws) >= most:
+            decision = Decision(**self.folder.values(key))
+            if not decision.strengths or len(draws) >= most:
                 return decision
-            self._add_trials(signal, schedule, decision["strengths"][: most - len(draws)])
+            self._add_trials(signal, schedule, decision.strengths[: most - len(draws)])
 
     def _add_trials(self, signal: Signal, schedule: _Schedule, strengths: Sequence[int]) -> None:
         draws = next_draws(schedule.draws, strengths)
@@ -190,16 +191,18 @@ class Limits(TrialStudy):
         return f"data/{self.windows[signal.window]}-{step}"
 
     def _data(self, signal: Signal) -> WindowResult | None:
-        """A scan's verdict on the window, with the counts that the trials' own procedure gives.
-
-        The scan's counts will not do: when it examines an excess it may blur the features, and lose signal.
-        """
+        """The window as a scan finds it, but not valid if the trials cannot stand for that search."""
         search, count = (self.result(self._data_name(signal, step)) for step in ("search", "count"))
         if not (search and count):
             return None
-        pairs = zip(count.cuts, search.cuts, strict=True)
-        cuts = tuple(cut.model_copy(update={"z": judged.z}) for cut, judged in pairs)
-        return search.model_copy(update={"cuts": cuts})
+        pairs = zip(search.preparation, count.preparation, strict=True)
+        if not (blurred := [judged.name for judged, plain in pairs if judged.blur > plain.blur]):
+            return search
+        problem = (
+            f"In the data, {' and '.join(blurred)} sculpted peaks and had to be blurred. The trials' "
+            "shuffled events lack that flaw, and would overstate the efficiency. Leave those features out."
+        )
+        return search.model_copy(update={"valid": False, "problems": (*search.problems, problem)})
 
     def _valid_data(self, signal: Signal) -> WindowResult | None:
         data = self._data(signal)
@@ -213,13 +216,15 @@ class Limits(TrialStudy):
         options, schedule = self.config.limits, self._schedule(signal)
         results = self._results(signal, schedule.draws)
         varied = [self._results(sample, schedule.paired) for sample in signal.variations]
-        cut, measured = schedule.cut or signal.cuts[0], {"observed": None, "observed_fb": None}
+        cut = signal.cuts[0]
+        measured: dict[str, Any] = {"observed": None, "observed_fb": None}
         data, window = self._data(signal), self.windows[signal.window]
         if len(results) >= _FEWEST_TRIALS and all(len(pairs) >= _FEWEST_PAIRS for pairs in varied):
-            cut = schedule.cut or self._review(signal, schedule.draws, None, None).trials.best_cut
+            choice = schedule.choice or self._review(signal, schedule.draws, None, None).decide()
+            cut = choice.cut
             plain = plain_z(self.config, self.samples["events"], window) if data else None
             outcome = Outcome(signal, options, cut, results, varied, self._valid_data(signal), plain)
-            measured = outcome.fields()
+            measured = outcome.fields() | {"expected_by_cut": choice.expected}
             for path, spec in outcome.workspaces():
                 write_text(self.folder.path / path, json.dumps(spec, indent=2) + "\n")
 

@@ -33,6 +33,8 @@ __all__ = ["Outcome", "fb_per_event"]
 Results = Mapping[Draw, WindowResult]
 
 _CURVE_POINTS = 60
+# The response is computed to four times the highest strength, and its last part feels the edge.
+_MOST_RISE = 3.0
 # pyhf needs each nuisance parameter to move the count, however little.
 _LEAST_VARIANCE = 1e-6
 
@@ -64,8 +66,8 @@ class Outcome:
 
     def fields(self) -> dict[str, Any]:
         """Those of ``SignalLimits`` that need trials."""
-        observed = self._limit(self._observed) if self._observed else None
-        expected = list(map(self._limit, self._expected))
+        observed = self._observed.limit(*self._range) if self._observed else None
+        expected = [curve.limit(*self._range) for curve in self._expected]
         return {
             "observed": observed,
             "expected": expected,
@@ -74,9 +76,8 @@ class Outcome:
             "thresholds": list(self._thresholds()),
             "inclusive": self._inclusive_limits(),
             "systematics": self._systematics,
-            "expected_by_cut": {cut: self._limit(curve) for cut, curve in self._trials.expected.items()},
             "strengths": self._strengths,
-            "curve": [CurvePoint(**self._at(events)) for events in np.geomspace(*self._tried, _CURVE_POINTS)],
+            "curve": [CurvePoint(**self._at(events)) for events in np.geomspace(*self._range, _CURVE_POINTS)],
         }
 
     def workspaces(self) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -94,11 +95,7 @@ class Outcome:
 
     @cached_property
     def _trials(self) -> Trials:
-        return Trials.of([draw.strength for draw in self.results], [*self.results.values()], self.signal.cuts)
-
-    @property
-    def _tried(self) -> tuple[int, int]:
-        return int(self._trials.counts.min()), int(self._trials.counts.max())
+        return Trials.of([draw.strength for draw in self.results], [*self.results.values()], [self.cut])
 
     @property
     def _response(self) -> Response:
@@ -214,14 +211,22 @@ class Outcome:
 
     def _thresholds(self) -> Iterator[Threshold]:
         for z in LEVELS:
-            search = self._limit(discovery(self._trials, z))
+            search = discovery(self._trials, z).limit(*self._trials.tried)
             plain = self._inclusive_limit(missed(self._inclusive, z)) if self._inclusive else None
             yield Threshold(
                 z=z, search=search, search_fb=self._fb(search), inclusive=plain, inclusive_fb=self._fb(plain)
             )
 
-    def _limit(self, curve: Curve) -> Limit:
-        return curve.limit(*self._tried)
+    @cached_property
+    def _range(self) -> tuple[float, float]:
+        """The strengths that the trials speak for.
+
+        A systematic raises a limit because the yield may be lower than it seems. The trials at those lower
+        yields decide it, so the range grows by as much as the limit does.
+        """
+        lowest, highest = self._trials.tried
+        rise = self._expected[BAND.index(0)].crossing / self._trials.expected[self.cut].crossing
+        return lowest, highest * float(np.clip(rise, 1, _MOST_RISE))
 
     def _inclusive_limit(self, curve: Curve) -> Limit:
         return curve.limit(1, max(self.signal.inclusive)).model_copy(update={"error": None})

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from curtains_hep.models.contract import Context
+from curtains_hep.results.base import Result
+from curtains_hep.results.limits import Limit
 from curtains_hep.runs.tasks import Record
 from curtains_hep.stats.strengths import Ladder, Trials
 
-__all__ = ["Draw", "Review", "next_draws", "review"]
+__all__ = ["Decision", "Draw", "Review", "next_draws", "review"]
 
 
 class Draw(NamedTuple):
@@ -21,6 +23,19 @@ class Draw(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.strength}-{self.number}"
+
+
+class Decision(Result):
+    """What a review found."""
+
+    cut: float
+    """The one with the lowest expected limit."""
+    limit: float
+    """That limit, even if it lies outside the strengths tried."""
+    expected: dict[float, Limit]
+    """The expected limit at each cut."""
+    strengths: tuple[int, ...]
+    """Those of the next round."""
 
 
 @dataclass(frozen=True)
@@ -37,20 +52,23 @@ class Review:
     ladder: Ladder | None
     observed: float | None = None
 
+    def decide(self) -> Decision:
+        trials, strengths = self.trials, []
+        if self.ladder and self.observed is None:
+            strengths = self.ladder.for_expected(trials)
+        elif self.ladder and self.observed is not None:
+            strengths = self.ladder.for_observed(trials, self.observed)
+        return Decision(
+            cut=trials.best_cut,
+            limit=trials.expected[trials.best_cut].crossing,
+            expected={cut: curve.limit(*trials.tried) for cut, curve in trials.expected.items()},
+            strengths=tuple(strengths),
+        )
+
 
 def review(inputs: Sequence[Review], context: Context) -> list[Record]:
-    """Each record has the best ``cut``, its expected ``limit``, and the ``strengths`` of the next round."""
-    records = []
-    for item in inputs:
-        cut, strengths = item.trials.best_cut, []
-        if item.ladder and item.observed is None:
-            strengths = item.ladder.for_expected(item.trials)
-        elif item.ladder and item.observed is not None:
-            strengths = item.ladder.for_observed(item.trials, item.observed)
-        records.append(
-            Record({"cut": cut, "limit": item.trials.expected[cut].crossing, "strengths": strengths})
-        )
-    return records
+    """A record's values are a :class:`Decision`."""
+    return [Record(item.decide().model_dump(mode="json")) for item in inputs]
 
 
 def next_draws(earlier: Sequence[Draw], strengths: Sequence[int]) -> list[Draw]:
