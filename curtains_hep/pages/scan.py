@@ -24,7 +24,6 @@ from curtains_hep.pages.content import (
 from curtains_hep.pages.gallery import Gallery
 from curtains_hep.pages.labels import Labels
 from curtains_hep.pages.preparation import preparation_table
-from curtains_hep.pages.scan_data import tables
 from curtains_hep.pages.verdict import EVIDENCE, POISSON_NOTE, mass_of, selection_of
 from curtains_hep.pages.window_plots import WindowPlots
 from curtains_hep.pages.windows import (
@@ -48,10 +47,11 @@ if TYPE_CHECKING:
 
     from curtains_hep.pages.plots.performance import Curves
 
-__all__ = ["performance_plots", "sections", "tables"]
+__all__ = ["performance_plots", "sections"]
 
 # These bound the page's size and drawing time for any scan: by default, and with every plot asked for.
-_MOST_PEAKS = {"main": 6, "rejected": 2, "all": 30}
+_MOST_PEAKS = {"main": 6, "all": 30}
+_MOST_REJECTED = {"main": 2, "all": 30}
 _MOST_WINDOWS = {"main": 1, "all": 7}
 _MOST_CURVES = 3
 # By where the generator learns.
@@ -124,7 +124,7 @@ class _Page:
     def peak(self, excess: Resonance) -> Iterator[Plot]:
         claimed = excess in self.result.excesses
         number = (self.result.excesses if claimed else self.result.rejected).index(excess) + 1
-        if number > _MOST_PEAKS[self.labels.style.plots if claimed or self.detailed else "rejected"]:
+        if number > (_MOST_PEAKS if claimed else _MOST_REJECTED)[self.labels.style.plots]:
             return
         name = f"{'excess' if claimed else 'rejected'}-{number}"
         if excess.spectrum:
@@ -234,7 +234,7 @@ class _Page:
                 "Closure is the AUC of fixed boosted trees between template and data; 0.5 is perfect. It is "
                 "measured in the signal region (SR), the side-bands (SB) and the outer bands (OB)."
             )
-            outer = _OUTER_BANDS.get(self.folder.values("summary")["region"], _LEARNT_OUTER_BANDS)
+            outer = _OUTER_BANDS.get(stored.generator_region(self.folder), _LEARNT_OUTER_BANDS)
             yield Section("Closure of the templates", text + outer, figures)
 
     def truth(self) -> Iterator[Section]:

@@ -11,9 +11,14 @@ from curtains_hep.runs.plan import StoredPlan
 from curtains_hep.runs.previews import unpack_preview
 from curtains_hep.windows import Band
 
-__all__ = ["load_display", "load_events", "load_roc"]
+__all__ = ["generator_region", "load_display", "load_events", "load_roc"]
 
 _SAMPLES = ("OB1", "SB1", "SR", "SB2", "OB2", "selected")
+
+
+def generator_region(folder: RunFolder) -> str:
+    """Where a scan's generator learnt. It is ``none`` for an idealised template."""
+    return str(folder.values("summary")["region"])
 
 
 def load_events(folder: RunFolder) -> Events:

@@ -43,6 +43,10 @@ POISSON_NOTE = (
 )
 
 _MOST_LISTED = 5
+_ASSUMPTION = (
+    "A significance assumes that the background has no peak of its own as narrow as a window. "
+    "'curtains-hep calibrate' tests your configuration."
+)
 _FIRST_RELEASE = (
     "Release 0.1.0 made these numbers, and they are shown as it judged them. It can claim false excesses on "
     "real data, and its z is validated up to 3σ and extrapolated beyond. Repeat the scan with --redo "
@@ -67,7 +71,7 @@ def summarise(result: ScanResult) -> Summary:
         *(_rejection(excess, labels) for excess in result.rejected),
         *_silent(result, labels),
     ]
-    notes = describe_preparation(result)
+    notes = [*describe_preparation(result), _ASSUMPTION]
     return Summary(headline, tone, findings, warnings, notes, window_table(result, MOST_ROWS))
 
 
@@ -168,7 +172,9 @@ def _coverage(result: ScanResult, labels: Labels) -> list[str]:
     if not ranges:
         return []
     where = labels.with_unit(listed(region(*edges) for edges in ranges))
-    return [f"The search covers {where} in {labels.variable}, and says nothing of other values."]
+    hunted = any(not window.valid and window.inclusive_z is not None for window in result.windows)
+    beyond = "Elsewhere, at most the plain bump hunt ran" if hunted else "It says nothing of other values"
+    return [f"The search covers {where} in {labels.variable}. {beyond}."]
 
 
 def _joined(windows: Sequence[WindowResult]) -> list[tuple[float, float]]:
@@ -223,6 +229,8 @@ def _silent(result: ScanResult, labels: Labels) -> list[str]:
         subject = f"{len(run)} windows at {where}" if several else where
         reasons = "" if state == "blinded" and several else " ".join(run[0].problems)
         reasons = f"The first: {reasons}" if several and reasons else reasons
+        if any(excess.low == window.low for excess in result.excesses for window in run):
+            reasons += " The excess there is the plain bump hunt's, which needs no template."
         sentences.append(f"{subject} {verb} and claim{'' if several else 's'} nothing. {reasons}".strip())
     if others := sum(len(run) for _, run in runs[_MOST_LISTED:]):
         sentences.append(f"Nothing is claimed in {plural(others, 'more window')}; the page says why.")

@@ -54,12 +54,17 @@ class WindowPlots:
         if not (fractions and cuts and efficiency):
             return
         efficiency = cuts[np.argmin(np.abs(np.log(np.divide(cuts, efficiency))))]
+        used = fractions.total > 0
+        if stored.generator_region(self.folder) == "none":
+            # An idealised template is stored as one more bin, beside the signal region.
+            used &= self.sr.contains((fractions.edges[1:] + fractions.edges[:-1]) / 2)
+        first, last = np.flatnonzero(used)[[0, -1]]
         observed, fitted = (
-            (fractions.total * shares[cuts.index(efficiency)]).tolist()
+            (fractions.total * shares[cuts.index(efficiency)])[first : last + 1].tolist()
             for shares in (fractions.observed, fractions.fitted)
         )
         spectrum = Spectrum(
-            edges=fractions.edges.tolist(),
+            edges=fractions.edges[first : last + 2].tolist(),
             observed=observed,
             errors=np.sqrt(np.abs(observed)).tolist(),
             background=fitted,
@@ -69,8 +74,8 @@ class WindowPlots:
         yield self.gallery.add(
             name,
             partial(plots.mass.selected_spectrum, spectrum, selection, self.gallery.labels, hidden),
-            "The events that the window's classifier selects, with the background that is fitted "
-            "outside the window. Weighted events are shown as their effective number.",
+            "The events that the window's classifier selects, with the expected background. "
+            "Weighted events are shown as their effective number.",
         )
 
     def selected_features(self, first: Sequence[str]) -> Iterator[Plot]:

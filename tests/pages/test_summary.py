@@ -194,3 +194,11 @@ def test_a_bump_hunt_alone_is_no_null_result_of_the_search():
     thin = unsearched(FIRST, "skipped").model_copy(update={"inclusive_z": 1.0})
     result = synthetic.scan(CONFIG, [thin]).model_copy(update={"global_": global_significance([thin])})
     assert summarise(result).headline == "No result: this scan claims nothing"
+
+
+def test_a_plain_peak_in_a_skipped_window_is_not_denied():
+    thin = unsearched(SECOND, "skipped").model_copy(update={"inclusive_z": 7.0})
+    peak = resonance(window(CONFIG, SECOND, z=7), efficiency=None)
+    text = printed([window(CONFIG, FIRST), thin], excesses=[peak])
+    assert "The excess there is the plain bump hunt's" in text
+    assert "Elsewhere, at most the plain bump hunt ran" in text
