@@ -4,12 +4,14 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import awkward as ak
+import dask
 import hist
 import numpy as np
 import pytest
 from coffea import processor
 from coffea.analysis_tools import PackedSelection, Weights
-from coffea.nanoevents import DelphesSchema, NanoAODSchema
+from coffea.dataset_tools import apply_to_fileset
+from coffea.nanoevents import DelphesSchema, NanoAODSchema, PHYSLITESchema
 from distributed import Client
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -132,6 +134,55 @@ def test_real_files_give_what_convert_writes(shared_data, tmp_path, name, schema
     assert table_of(result["events"]).tobytes() == table_of(read(tmp_path / "out.parquet")).tobytes()
 
 
+def lazily(instance, fileset, schema=NanoAODSchema, tree="Events", steps=None):
+    """Each dataset's result from apply_to_fileset."""
+    pytest.importorskip("dask_awkward")
+    place = {"object_path": tree, "steps": steps}
+    specs = {name: {"files": dict.fromkeys(sorted(paths), place)} for name, paths in fileset.items()}
+    (results,) = dask.compute(apply_to_fileset(instance, specs, schemaclass=schema), scheduler="sync")
+    return results
+
+
+def test_apply_to_fileset_gives_what_the_runner_gives(fileset):
+    def select(events):
+        selection = PackedSelection()
+        selection.add("hard jet", ak.max(events.FatJet.pt, axis=1) > 1500)
+        return selection
+
+    def weight(events):
+        weights = Weights(None if dask.is_dask_collection(events) else len(events))
+        weights.add("generator", events.genWeight - 1.25)
+        return weights
+
+    options = {"keep": ["run", "event"], "select": "delta_eta < 1", "validation": "delta_eta > 1.2"}
+    instance = DijetProcessor(
+        {"input": options},
+        select=select,
+        weight=weight,
+        label=lambda events: events.metadata["dataset"] == "signal",
+        jets=lambda events: events.FatJet[events.FatJet.pt > 1250],
+    )
+    eager, lazy = run(instance, fileset), lazily(instance, fileset, steps=[[0, 13], [13, 30]])
+    assert len(eager["validation"]) == sum(len(lazy[name]["validation"]) for name in fileset) > 0
+    for name, wanted in eager["datasets"].items():
+        assert lazy[name]["cutflow"] == wanted.cutflow and wanted.weights.min() < 0
+        assert wanted.kept["event"].dtype == np.int64
+        for column, values in wanted.to_arrays().items():
+            assert_array_equal(lazy[name]["events"].to_arrays()[column], values)
+
+
+@pytest.mark.filterwarnings("ignore:Skipping .* as it is not interpretable", "ignore:Can't create collection")
+@pytest.mark.parametrize("lazy", [False, True])
+def test_real_physlite_gives_what_the_reader_gives(shared_data, lazy):
+    path = str(shared_data / "formats" / "physlite.root")
+    options = {"jets": "AnalysisLargeRJetsAuxDyn", "unit": "MeV", "keep": "EventInfoAuxDyn.eventNumber"}
+    arguments = DijetProcessor({"input": options}), {"tt": [path]}
+    where = {"schema": PHYSLITESchema, "tree": "CollectionTree"}
+    result = lazily(*arguments, **where)["tt"] if lazy else run(*arguments, chunksize=100, **where)
+    for name, values in read(path, **options).to_arrays().items():
+        assert_array_equal(result["events"].to_arrays()[name], values)
+
+
 @pytest.fixture(scope="module")
 def example(tmp_path_factory):
     """The variables that the manual's examples leave, after running on 300 signal events among 20,000."""
@@ -164,6 +215,12 @@ def test_every_executor_reproduces_the_scans_counts(executor, example):
     assert spectrum["none", :].values().sum() == spectrum["none", sum].value == 2 * window.events
     for cut in window.cuts:
         assert spectrum[f"{cut.efficiency:g}", sum].value == 2 * cut.observed
+
+
+def test_apply_to_fileset_fills_the_same_histograms(example):
+    instance = ClassifierProcessor(example.folder / "run", example.axes, select=example.select)
+    result = lazily(instance, {"data": [str(path) for path in (example.folder / "nano").iterdir()]})["data"]
+    assert result == example.filled
 
 
 def test_a_chunk_without_selected_events_adds_nothing(example, fileset):

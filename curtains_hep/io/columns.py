@@ -104,13 +104,13 @@ class Columns:
         if collections := stored.collections():
             return (
                 f"There is no column {name!r}, and no collection {self._options.jets!r} to compute it from. "
-                f"The file's collections are {', '.join(collections)}. Pick the jets with input.jets."
+                f"The file's jets are {', '.join(collections)}. Pick one with input.jets."
             )
         if name in DIJET_FEATURES and offered:
             return cause + instead
         return (
             f"{cause} Nor are there jets to compute it from (pxj1, ... or {self._options.jets}_pt, ...). "
-            "See input.mass, input.columns and input.jets."
+            "See input.mass, input.derive, input.columns and input.jets."
         )
 
     def _flat(self, name: str) -> Array:

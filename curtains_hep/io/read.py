@@ -163,5 +163,5 @@ class EventStream:
         if file.options.weight and name in Expression(file.options.weight).names:
             return f"{error} If this file is unweighted, set 'input.defaults: {{{name}: 1}}'."
         if any(name in other.stored for other in self._inputs.files):
-            return f"{error} Other inputs have it. To fill it in, set 'input.defaults: {{{name}: 0}}'."
+            return f"It lacks the column {name!r} of other inputs. To fill it in, set 'input.defaults: {{{name}: 0}}'."
         return str(error)

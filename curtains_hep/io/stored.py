@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 
 from curtains_hep.config.expressions import Expression
 from curtains_hep.config.inputs import InputOptions, normal_name
-from curtains_hep.errors import InputError, suggest
+from curtains_hep.errors import InputError
 from curtains_hep.events import Array
 
 __all__ = ["CARTESIAN", "POLAR", "MissingColumn", "Stored", "applicable", "as_numbers", "as_stored"]
@@ -101,7 +102,7 @@ class Stored:
         return {used for used in found if not self.formula(used)}
 
     def collections(self) -> list[str]:
-        """The names that ``input.jets`` could take."""
+        """The collections that seem to hold jets, as ``input.jets`` would name them."""
         found = [
             spellings[0][: -len("_pt")].rstrip(":.")
             for key, spellings in self._spellings.items()
@@ -109,7 +110,9 @@ class Stored:
             and any(key[:-2] + part in self._spellings for part in ("m", "mass", "e"))
             and any(key[:-2] + part in self._spellings for part in ("eta", "pz"))
         ]
-        return list(dict.fromkeys([name for name in found if "jet" in name.lower()] or found))
+        # ATLAS keeps further four-vectors inside a collection.
+        outer = [name for name in found if name.rpartition(".")[0] not in found]
+        return [name for name in outer if re.search(r"(?i)jet|ak\d", name)]
 
     def is_renamed(self, name: str) -> bool:
         return normal_name(name) in self._renamed
@@ -153,11 +156,16 @@ class Stored:
         known = {*self._spellings, *also_known} - {normal_name(name)}
         if family.fullmatch(normal_name(name)):
             known = {other for other in known if not family.fullmatch(other)}
-        hint = suggest(name, known)
-        if hint.endswith("?"):
-            return hint
+        if nearest := get_close_matches(normal_name(name), known, n=1):
+            return f"Did you mean {self._spellings.get(nearest[0], nearest)[0]!r}?"
         own = [spellings[0] for spellings in self._spellings.values()]
         if all(map(str.isdigit, own)) and own:
             return f"The file's {len(own)} columns have no names. List them in order under input.columns."
+        widths = {match["column"]: match["index"] for match in map(_ITEM.fullmatch, own) if match}
+        own = [
+            f"{name}[0 to {widths[name]}]" if name in widths else name
+            for name in own
+            if not _ITEM.fullmatch(name)
+        ]
         more = f" and {len(own) - _MAX_LISTED} more" if len(own) > _MAX_LISTED else ""
         return f"The file has {', '.join(own[:_MAX_LISTED]) or 'no numeric column'}{more}."
