@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -24,7 +25,7 @@ from curtains_hep.config.loading import ConfigSource
 from curtains_hep.errors import InputError, RunError
 from curtains_hep.events import Array, Events
 from curtains_hep.io.columns import Columns
-from curtains_hep.io.cutflow import Tally
+from curtains_hep.io.cutflow import Stage, Tally
 from curtains_hep.io.feature_sets import lacking_features, leave_out
 from curtains_hep.io.joining import join
 from curtains_hep.io.memory import branches
@@ -59,6 +60,8 @@ class _Input:
 
 class _Processor(ProcessorABC):
     """What both processors share: the user's functions, and running on eager and on Dask arrays alike."""
+
+    _may_leave_out = False
 
     def __init__(self, config: Config, **functions: FromEvents | None) -> None:
         if unknown := functions.keys() - {"select", "weight", "label", "jets"}:
@@ -107,7 +110,7 @@ class _Processor(ProcessorABC):
         columns = Columns(chunk, options)
         if "weight" not in own and (name := unnamed_weight(chunk.names, options)):
             require_weight_choice(name, columns)
-        lacking = lacking_features(columns, self.config.features)
+        lacking = lacking_features(columns, self.config.features) if self._may_leave_out else []
         features = tuple(name for name in self.config.features if name not in lacking)
         config = self.config.model_copy(update={"input": options, "features": features})
         check_units(columns, config)
@@ -133,7 +136,7 @@ class _Processor(ProcessorABC):
         with dask.config.set({"awkward.optimization.which": ["columns"]}):
             parts = ak.zip(tuple(lazy.values()), depth_limit=1).to_delayed()
         work = partial(self._process_part, list(given.chunk.names), list(lazy), constants)
-        shares = [dask.delayed(work)((given.place[0], number), part) for number, part in enumerate(parts)]
+        shares = [dask.delayed(work)((given.place[0], "", number), part) for number, part in enumerate(parts)]
         return dask.delayed(self._finish)(shares)
 
     def _process_part(
@@ -171,6 +174,8 @@ class DijetProcessor(_Processor):
         jets: gives the jets to use in place of ``FatJet``, such as corrected or cleaned ones.
     """
 
+    _may_leave_out = True
+
     def __init__(
         self,
         config: ConfigSource = None,
@@ -189,14 +194,19 @@ class DijetProcessor(_Processor):
     def postprocess(self, accumulator: dict[str, Any]) -> dict[str, Any]:
         """Join the chunks in order."""
         chunks, wanted = sorted(accumulator.pop("chunks"), key=lambda chunk: chunk[0]), self.config.features
-        lacking = {name for name in wanted for _, part, _ in chunks if name not in part.names}
+        # As for the readers, it is a whole file that lacks a feature, however small its chunks are.
+        offered: dict[Any, set[str]] = {}
+        for place, part, _ in chunks:
+            offered.setdefault(place[:2], set()).update(part.names if len(part) else ())
+        lacking = {name for names in offered.values() if names for name in wanted if name not in names}
         features = leave_out(wanted, lacking, "The fileset")
 
         def joined(chunks: list[Any]) -> Events:
-            _, parts, tallies = zip(*sorted(chunks, key=lambda chunk: chunk[0]), strict=True)
+            ordered = sorted(chunks, key=lambda chunk: chunk[0])
+            parts, tallies = zip(*(_with_features(*chunk[1:], features) for chunk in ordered), strict=True)
             tally = reduce(add, tallies)
             tally.note_left_out([name for name in wanted if name in lacking])
-            return replace(join(part.with_features(features) for part in parts), cutflow=tally.cutflow())
+            return replace(join(parts), cutflow=tally.cutflow())
 
         datasets = {name: list(own) for name, own in groupby(chunks, key=lambda chunk: chunk[0][0])}
         if len({part.labels is None for _, part, _ in chunks}) > 1:
@@ -229,7 +239,9 @@ class ClassifierProcessor(_Processor):
         self.scan = TrainedScan(run)
         if not self.scan.regions:
             raise RunError(f"No window of {run} was searched, so it has no classifier.")
-        super().__init__(self.scan.config, **selection)
+        options = self.scan.config.input.model_copy(update={"keep": (), "validation": ()})
+        config = self.scan.config.model_copy(update={"features": self.scan.names, "input": options})
+        super().__init__(config, **selection)
         edges = [np.linspace(region.low, region.high, _MASS_BINS + 1) for region in self.scan.regions]
         mass = hist.axis.Variable(np.unique(np.round(edges, 9)), name=self.scan.config.input.mass)
         self._axes = {axis.name: axis for axis in (mass, *axes)}
@@ -272,6 +284,14 @@ class ClassifierProcessor(_Processor):
         """Turn the chunks' counts into a cutflow."""
         accumulator["cutflow"] = accumulator["cutflow"].cutflow()
         return accumulator
+
+
+def _with_features(events: Events, tally: Tally, names: Sequence[str]) -> tuple[Events, Tally]:
+    """A chunk in which a feature has no finite value loses its events, if the rest of its file has some."""
+    if absent := [name for name in names if name not in events.names]:
+        lost = Tally(dropped=Counter({(Stage.FINITE, f"finite {absent[0]}"): len(events)}))
+        return replace(events[:0], features=np.empty((0, len(names))), names=tuple(names)), tally + lost
+    return events.with_features(names), tally
 
 
 def _named_masks(selection: Any) -> Mapping[str, Any]:

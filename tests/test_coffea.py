@@ -11,11 +11,12 @@ import pytest
 from coffea import processor
 from coffea.analysis_tools import PackedSelection, Weights
 from coffea.dataset_tools import apply_to_fileset
-from coffea.nanoevents import DelphesSchema, NanoAODSchema, PHYSLITESchema
+from coffea.nanoevents import DelphesSchema, NanoAODSchema, NanoEventsFactory, PHYSLITESchema
 from distributed import Client
 from numpy.testing import assert_allclose, assert_array_equal
 
 from curtains_hep.coffea import ClassifierProcessor, DijetProcessor
+from curtains_hep.errors import InputError
 from curtains_hep.io.convert import convert
 from tests.io.samples import dijets, expected, jet, read, table_of, write_nanoaod
 
@@ -113,8 +114,18 @@ def test_the_users_jets_and_a_mask_with_gaps(fileset, frame):
 
 
 def test_a_selection_of_the_wrong_shape_is_named(fileset):
-    with pytest.raises(Exception, match="'selection' does not hold one number for each event"):
-        run(DijetProcessor(select=lambda events: events.FatJet.pt > 0), fileset)
+    events = NanoEventsFactory.from_root({fileset["signal"][0]: "Events"}).events()
+    with pytest.raises(InputError, match="'selection' does not hold one number for each event"):
+        DijetProcessor(select=lambda events: events.FatJet.pt > 0).process(events)
+
+
+def test_a_set_of_features_does_not_depend_on_the_chunks(tmp_path, frame):
+    frame = frame[:4].copy()
+    frame.loc[1, ["tau3j1", "tau3j2"]] = np.nan
+    path = str(write_nanoaod(tmp_path / "a.root", frame))
+    events = run(DijetProcessor({"features": "substructure"}), {"a": [path]}, chunksize=1)["events"]
+    wanted = read(path, features="substructure")
+    assert (events.names, events.cutflow, len(events)) == (wanted.names, wanted.cutflow, 3)
 
 
 @pytest.mark.parametrize(
@@ -171,7 +182,7 @@ def test_apply_to_fileset_gives_what_the_runner_gives(fileset):
             assert_array_equal(lazy[name]["events"].to_arrays()[column], values)
 
 
-@pytest.mark.filterwarnings("ignore:Skipping .* as it is not interpretable", "ignore:Can't create collection")
+@pytest.mark.filterwarnings("ignore:Skipping .* as it is")
 @pytest.mark.parametrize("lazy", [False, True])
 def test_real_physlite_gives_what_the_reader_gives(shared_data, lazy):
     path = str(shared_data / "formats" / "physlite.root")

@@ -82,7 +82,7 @@ def _columns(
     if options.duplicates == "drop":
         first = EventStream(inputs, copy_weight=copy_weight)
         deque(first.batches(), maxlen=0)
-        copies = first.copies()
+        copies = first.copies
     with closing(stream.batches()) as batches:
         for events in batches:
             low, high = np.searchsorted(copies, [start, start + len(events)])
@@ -97,7 +97,6 @@ def _columns(
                 named.append((IN_VALIDATION, np.full(len(events), inputs.role == "validation")))
             if len(events):
                 yield _by_plain_name(named)
-    stream.copies()
 
 
 def _by_plain_name(named: list[tuple[str, Array]]) -> Arrays:

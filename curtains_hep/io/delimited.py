@@ -14,7 +14,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from io import BytesIO
-from itertools import islice
 from statistics import median_low, mode
 from typing import Any, TextIO
 
@@ -42,6 +41,8 @@ _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "–", "�
 _SPACES = " \u00a0\u202f'’"
 _NUMBER = re.compile(rf"[-+−]?(\d[\d.,{_SPACES}]*|[.,]\d+)([eEdD][-+−]?\d+)?|[-+]?(?i:nan|inf|infinity)")
 _EITHER_MARK = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+# A spreadsheet's #N/A or #REF! is a cell.
+_COMMENT = re.compile(r"^[ \t]*#(?!N/A|[A-Z/0]+[!?]).*", re.MULTILINE)
 _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|mean|average)\W*", re.IGNORECASE)
 
 
@@ -50,7 +51,7 @@ class _Layout:
     """How a file is written.
 
     Attributes:
-        skipped: the number of lines before the first event.
+        skipped: the number of lines up to the header, or else before the first event.
         probe: a column that holds a number in the first events, by which other rows are known.
         decimal: the decimal mark, or ``None`` if no number settles it.
     """
@@ -68,7 +69,13 @@ def open_tables(path: str, options: InputOptions) -> Iterator[dict[str, Table] |
     """The file's one table, or ``None`` if it has no row with a number."""
     with open_text(path) as file:
         lines = (file.read(_SAMPLE) + _rest_of_line(file)).split("\n")
-    if not (layout := _find_layout(list(islice(lines, _SAMPLE_LINES)), options.decimal)):
+    filled = [at for at, line in enumerate(lines) if line.strip() and not _COMMENT.match(line)][
+        :_SAMPLE_LINES
+    ]
+    if not (layout := _find_layout(lines[: max(filled, default=0) + 1], options.decimal)):
+        # A title and a header may be all that is left of a table without events.
+        if len(filled) > 2:
+            raise InputError(f"No table of numbers was found. A line reads {lines[filled[-1]][:60]!r}.")
         yield None
         return
     # 'M [GeV]' may be called 'M'.
@@ -111,8 +118,7 @@ def _find_layout(lines: list[str], decimal: str | None) -> _Layout | None:
 
     rows = list(map(split, lines))
     counts = [
-        0 if line.lstrip().startswith("#") else _count_numbers(row)
-        for line, row in zip(lines, rows, strict=True)
+        0 if _COMMENT.match(line) else _count_numbers(row) for line, row in zip(lines, rows, strict=True)
     ]
     if not any(counts):
         return None
@@ -125,9 +131,8 @@ def _find_layout(lines: list[str], decimal: str | None) -> _Layout | None:
     events = [row for row, event in zip(rows, is_event, strict=True) if event and len(row) == width]
     numeric = [_count_numbers(list(column)) for column in zip(*events, strict=True)] or [0]
     mark = {"point": ".", "comma": ","}.get(decimal or "") or _decimal_mark(events)
-    return _Layout(
-        delimiter, quote, _header(rows[:first], events, width), first, int(np.argmax(numeric)), mark
-    )
+    names, skipped = _header(rows[:first], events, width)
+    return _Layout(delimiter, quote, names, skipped, int(np.argmax(numeric)), mark)
 
 
 def _is_numbering(row: list[str]) -> bool:
@@ -136,17 +141,20 @@ def _is_numbering(row: list[str]) -> bool:
     return len(cells) > 1 and cells == list(map(str, range(len(cells))))
 
 
-def _header(rows: list[list[str]], events: list[list[str]], width: int) -> list[str]:
-    """The last row above the events with most different cells. A title or a row of units has fewer."""
+def _header(rows: list[list[str]], events: list[list[str]], width: int) -> tuple[list[str], int]:
+    """The names, and the number of lines to skip. A title or a row of units has fewer different cells."""
     filled = [any(column) for column in zip(*events, strict=True)]
-    fitting = [row for row in rows if len(row) >= sum(filled) - 1 and not any(row[width:])]
-    names = max(reversed(fitting), key=lambda row: len(set(row) - {""}), default=[])
-    if 2 * len(set(names) - {""}) <= sum(filled):
-        return list(map(str, range(width)))
+    scores = [
+        (len(set(row) - {""}), at)
+        for at, row in enumerate(rows)
+        if len(row) >= sum(filled) - 1 and not any(row[width:])
+    ]
+    different, at = max(scores, default=(0, 0))
+    if 2 * different <= sum(filled):
+        return list(map(str, range(width))), len(rows)
     # R gives no name to its column of row numbers.
-    if len(names) < width and filled[-1]:
-        names = ["", *names]
-    return [name or f"column {at}" for at, name in enumerate([*names, *[""] * width][:width])]
+    names = [*[""] * (len(rows[at]) < width and filled[-1]), *rows[at], *[""] * width][:width]
+    return [name or f"column {number}" for number, name in enumerate(names)], at + 1
 
 
 def _decimal_mark(events: list[list[str]]) -> str | None:
@@ -172,7 +180,7 @@ def _blocks(file: TextIO, layout: _Layout, path: str) -> Iterator[pa.Table]:
 
     def check(row: Any) -> str:
         cells = [cell.strip(' "') for cell in row.text.split(layout.delimiter)]
-        if _count_numbers(cells) and not row.text.lstrip().startswith("#"):
+        if _count_numbers(cells):
             broken.append(
                 f"has {row.actual_columns} cells, where the others have {len(columns)}: {row.text[:80]!r}"
             )
@@ -180,14 +188,13 @@ def _blocks(file: TextIO, layout: _Layout, path: str) -> Iterator[pa.Table]:
 
     while text := file.read(_BLOCK) + _rest_of_line(file):
         # A quoted cell may hold line breaks.
-        while (
-            text.count(layout.quote) % 2
-            and len(text) < _BLOCK + 2 * _MAX_LINE
-            and (more := _rest_of_line(file))
-        ):
-            text += more
+        rest, quotes = [], text.count(layout.quote)
+        while quotes % 2 and len(rest) < _SAMPLE_LINES:
+            rest.append(_rest_of_line(file))
+            quotes += rest[-1].count(layout.quote)
+        text += "".join(rest)
         if "#" in text:
-            text = re.sub(r"(?m)^[ \t]*#(?!N/A).*", "", text)
+            text = _COMMENT.sub("", text)
         data = (_single_spaces(text) if layout.delimiter == " " else text).encode() + b"\n"
         block = pyarrow.csv.read_csv(
             BytesIO(data),

@@ -18,7 +18,7 @@ from curtains_hep.io.cutflow import Stage, Tally
 from curtains_hep.io.duplicates import find_copies, fingerprints
 from curtains_hep.io.input_file import InputFile
 from curtains_hep.io.input_set import InputSet
-from curtains_hep.io.joining import append_rows, join
+from curtains_hep.io.joining import Growing, join
 from curtains_hep.io.provenance import IN_VALIDATION
 from curtains_hep.io.selection import require_weight_choice, select_events
 from curtains_hep.io.sources import Given
@@ -61,20 +61,21 @@ class EventStream:
 
     Attributes:
         tally: what has been read and dropped so far.
+        copies: after the last batch, the events to drop as duplicates. The tally has them as dropped.
     """
 
     def __init__(self, inputs: InputSet, *, copy_weight: bool = False) -> None:
         self.tally = Tally()
         self._inputs, self._copy_weight = inputs, copy_weight
-        self._prints = np.empty(0, np.uint64)
+        self._expected = sum(file.table.rows for file in inputs.files)
+        self.copies = np.empty(0, int)
         self._ends: list[int] = []
 
     def read(self) -> Events:
         """All selected events as one table."""
-        events = join(self.batches())
+        events = join(self.batches(), self._expected)
         wanted = np.ones(len(events), bool)
-        wanted[self.copies()] = False
-        self._prints = np.empty(0, np.uint64)
+        wanted[self.copies] = False
         if self._inputs.role == "signal" and events.labels is not None:
             # A labelled file may hold background too, but labels that are all 0 are no truth.
             signal = np.concatenate([part >= part.any() for part in np.split(events.labels, self._ends[:-1])])
@@ -88,6 +89,7 @@ class EventStream:
     def batches(self) -> Generator[Events, None, None]:
         """Each chunk's selected events."""
         inputs, key = self._inputs, self._inputs.settle_labels()
+        prints = Growing(np.empty(0, np.uint64), self._expected)
         for file in inputs.files:
             self.tally += Tally.before(file.earlier)
             with file.open(inputs.config) as chunks:
@@ -95,23 +97,23 @@ class EventStream:
                     events = self._select(file, columns, first=number == 0)
                     if key is not None and not file.labelled:
                         events, key = replace(events, labels=key[events.ids]), key[columns.rows :]
-                    append_rows(self._prints, fingerprints(events, len(self._prints)))
+                    prints.append(fingerprints(events, prints.rows))
                     yield events
-            self._ends.append(len(self._prints))
+            self._ends.append(prints.rows)
         self.tally.note_left_out(inputs.left_out)
-        if not len(self._prints) and inputs.role == "validation":
+        if not prints.rows and inputs.role == "validation":
             raise InputError(
                 f"{self.tally.why_none(f'the validation region of {inputs}')} Its events must fail "
                 "input.select, and come from the original files or from one converted with input.validation."
             )
-        if not len(self._prints):
+        if not prints.rows:
             raise InputError(self.tally.why_none(str(inputs)))
+        if inputs.config.input.duplicates != "keep":
+            self._find_copies(prints.finish())
 
-    def copies(self) -> Array:
-        """After the last batch: the events to drop as duplicates, which it also counts in the tally."""
-        choice = self._inputs.config.input.duplicates
-        copies, originals = find_copies(self._prints) if choice != "keep" else np.empty((2, 0), int)
-        if len(copies) and choice == "refuse":
+    def _find_copies(self, prints: Array) -> None:
+        copies, originals = find_copies(prints)
+        if len(copies) and self._inputs.config.input.duplicates == "refuse":
             later, earlier = np.searchsorted(self._ends, [copies[0], originals[0]], "right")
             repeated = "its own" if later == earlier else self._inputs.files[earlier].source
             raise InputError(
@@ -119,14 +121,12 @@ class EventStream:
                 f"{self._inputs.files[later].source} repeats events of {repeated}. Give each event once, or "
                 "add --set input.duplicates=drop. If they are different events, set it to 'keep'."
             )
-        found = copies
+        left = np.arange(len(prints) if len(copies) else 0)
         # Among coarse values, each search finds one copied stretch.
-        while len(found):
-            left = np.delete(np.arange(len(self._prints)), copies)
-            found = left[find_copies(self._prints[left])[0]]
-            copies = np.union1d(copies, found)
-            self.tally.dropped[Stage.JOINED, "not a duplicate"] = len(copies)
-        return copies
+        while len(copies):
+            self.copies, left = np.union1d(self.copies, left[copies]), np.delete(left, copies)
+            self.tally.dropped[Stage.JOINED, "not a duplicate"] = len(self.copies)
+            copies, _ = find_copies(prints[left])
 
     def _select(self, file: InputFile, columns: Columns, first: bool) -> Events:
         config = self._inputs.config.model_copy(update={"input": file.options})
@@ -163,5 +163,7 @@ class EventStream:
         if file.options.weight and name in Expression(file.options.weight).names:
             return f"{error} If this file is unweighted, set 'input.defaults: {{{name}: 1}}'."
         if any(name in other.stored for other in self._inputs.files):
-            return f"It lacks the column {name!r} of other inputs. To fill it in, set 'input.defaults: {{{name}: 0}}'."
+            return (
+                f"Unlike other inputs, it has no {name!r}. Fill it in with 'input.defaults: {{{name}: 0}}'."
+            )
         return str(error)

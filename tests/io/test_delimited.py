@@ -47,6 +47,7 @@ SAVED = {
     "spreadsheet title": "sep=,\nMuon pairs,,,,\nExported,2024,,,\n,,,,\n" + CLEAN,
     "units": f"{HEADER}\n,GeV,,GeV\n{BODY}",
     "units in the names": PLAIN.replace("M,", "M [GeV],", 1),
+    "long preamble": "# 1, 2, 3, 4\n" * 300 + PLAIN,
     "padded": PLAIN.replace(",", " , "),
     "trailing separators": HEADER + "\n" + BODY.replace("\n", ",\n"),
     "empty rows and a note": PLAIN.replace("\n", "\n,,,\n\n") + "Source: CMS\n",
@@ -87,9 +88,9 @@ def test_compressed_files(tmp_path):
 
 
 def test_missing_values_are_counted_and_truth_values_are_numbers(tmp_path):
-    text = "M,eta,pt,good\n91.1,0.5,,TRUE\n92.1,NA,3,true\n90.1,0.1,4,False\n93.1,+0.2,5,True\n"
+    text = "M,eta,pt,good\n1.5,,,\n91.1,0.5,,TRUE\n92.1,NA,3,true\n90.1,0.1,4,False\n93.1,+0.2,5,True\n"
     events = pairs(tmp_path / "a.csv", text, select="good")
-    assert events.cutflow == {"read": 4, "good": 3, "finite eta": 2, "finite pt": 1}
+    assert events.cutflow == {"read": 5, "good": 3, "finite eta": 2, "finite pt": 1}
 
 
 def test_a_mark_that_could_be_either_is_asked_about(tmp_path):
@@ -109,9 +110,11 @@ def test_a_mark_that_could_be_either_is_asked_about(tmp_path):
         (NUMBERS.to_csv(sep=";", decimal=",", index=False) + "1;91.25;0;3\n", "'M' holds '91.25'"),
         (PLAIN.replace("Event", "pt"), "could mean"),
         (HEADER, "is empty"),
+        (PLAIN.replace(",", ":"), "No table of numbers"),
+        (PLAIN + "#REF!,91.2,x,3\n", "'eta' holds 'x'"),
         ("M," * 2**20, "characters long"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_what_cannot_be_read_is_named(tmp_path, content, cause):
     with pytest.raises(InputError, match=cause):
