@@ -203,7 +203,9 @@ class DijetProcessor(_Processor):
 
         def joined(chunks: list[Any]) -> Events:
             ordered = sorted(chunks, key=lambda chunk: chunk[0])
-            parts, tallies = zip(*(_with_features(*chunk[1:], features) for chunk in ordered), strict=True)
+            parts, tallies = zip(
+                *(_with_features(part, tally, features) for _, part, tally in ordered), strict=True
+            )
             tally = reduce(add, tallies)
             tally.note_left_out([name for name in wanted if name in lacking])
             return replace(join(parts), cutflow=tally.cutflow())

@@ -140,7 +140,8 @@ class Events:
             item.name: arrays[item.name] for item in fields(cls) if item.name in arrays
         }
         kept = {name.removeprefix(_KEPT): arrays[name] for name in arrays if name.startswith(_KEPT)}
-        return cls(**columns | {"names": arrays["names"].tolist(), "kept": kept})
+        columns.update(names=arrays["names"].tolist(), kept=kept)
+        return cls(**columns)
 
     def to_arrays(self) -> Arrays:
         """Plain arrays, for storing without a pickle. The cutflow is not among them."""

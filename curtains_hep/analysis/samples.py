@@ -38,9 +38,6 @@ def split_signal(inputs: InputEvents) -> tuple[Events, Events]:
     background = events[labels == 0] if labels.any() else events
     if (signal := inputs.signal) is None:
         return background, events[labels == 1]
-    # A file with labels may hold background too, but one whose labels are all 0 has none worth the name.
-    if signal.labels is not None and signal.labels.any():
-        signal = signal[signal.labels == 1]
     first = events.ids.max(initial=-1) + 1
     return background, replace(signal, ids=first + np.arange(len(signal)), labels=np.ones(len(signal)))
 

@@ -97,6 +97,8 @@ class Columns:
         if stored.momentum and not stored.offers(name):
             return f"{name!r} needs N-subjettiness (τ), which the jets in this file lack.{instead}"
         if stored.momentum:
+            # A column that is spelt nearly alike is another quantity.
+            cause = cause.partition(" Did you mean")[0] if name in QUANTITIES else cause
             return f"{name!r} cannot be computed. {cause}"
         pairs = [f"{part}j{jet}" for jet in "12" for part in CARTESIAN]
         if len(missing := [column for column in pairs if column not in stored]) < len(pairs):

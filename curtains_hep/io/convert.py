@@ -56,7 +56,9 @@ def convert(paths: Given, out: str | PathLike[str], config: ConfigSource = None)
         _leave_out_defaults(inputs)
     regions = [inputs, *([InputSet(paths, inputs.config, "validation")] if config.input.validation else [])]
     # A weight column that does not count is still handed on, for a later configuration to name.
-    copy_weight = all(file.unnamed_weight for file in inputs.files)
+    copy_weight = all(
+        file.unnamed_weight and file.unnamed_weight == inputs.files[0].unnamed_weight for file in inputs.files
+    )
     streams = [EventStream(region, copy_weight=copy_weight) for region in regions]
     types = _kept_types(inputs)
 

@@ -188,7 +188,8 @@ def _blocks(file: TextIO, layout: _Layout, path: str) -> Iterator[pa.Table]:
 
     while text := file.read(_BLOCK) + _rest_of_line(file):
         # A quoted cell may hold line breaks.
-        rest, quotes = [], text.count(layout.quote)
+        rest: list[str] = []
+        quotes = text.count(layout.quote)
         while quotes % 2 and len(rest) < _SAMPLE_LINES:
             rest.append(_rest_of_line(file))
             quotes += rest[-1].count(layout.quote)

@@ -9,6 +9,8 @@ copies only on one of two kinds of evidence:
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from curtains_hep.events import Array, Events
@@ -72,12 +74,12 @@ def _hash(columns: list[Array]) -> Array:
 
 def _beyond_chance(repeats: int, distinct: Array) -> bool:
     halves = (distinct >> _HALF).astype(np.uint32), np.sort(distinct.astype(np.uint32))
-    ties = max(np.count_nonzero(half[1:] == half[:-1]) for half in halves)
+    ties = max(int(np.count_nonzero(half[1:] == half[:-1])) for half in halves)
     # Some halves of 32 bits agree though the values differ.
-    collisions = len(distinct) ** 2 / 2**33
-    noise = np.sqrt(collisions)
-    ties = max(ties - collisions - 3 * noise, 0)
-    return _BEYOND_CHANCE * ties < len(distinct) and repeats > _BEYOND_CHANCE * (ties + noise) + 2
+    collisions = max(len(distinct) + 2**32 * math.expm1(-len(distinct) / 2**32), 0)
+    noise = math.sqrt(collisions)
+    true_ties = max(ties - collisions - 3 * noise, 0)
+    return _BEYOND_CHANCE * true_ties < len(distinct) and repeats > _BEYOND_CHANCE * (true_ties + noise) + 2
 
 
 def _stretch(prints: Array, earlier: Array, later: Array) -> tuple[Array, Array]:

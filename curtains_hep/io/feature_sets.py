@@ -42,7 +42,7 @@ def leave_out(features: Sequence[str], lacking: Collection[str], source: object)
     if absent and len(absent) == len(optional):
         raise InputError(
             f"{source} has none of the substructure features ({', '.join(absent)}). "
-            f"To search without them, set 'features: [{', '.join(kept)}]'."
+            "Take the set out of 'features' to search without them."
         )
     if absent:
         logger.warning("%s cannot give %s. The other features are used.", source, ", ".join(absent))

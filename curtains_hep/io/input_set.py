@@ -68,8 +68,8 @@ class InputSet:
         """The columns that are carried along."""
         return self.files[0].options.keep
 
-    def lacks(self, setting: Literal["weight", "label"]) -> bool:
-        """Whether no file has any of the columns that ``input.weight`` or ``input.label`` names."""
+    def lacks(self, setting: str) -> bool:
+        """Whether no file has any of the columns that the setting, ``weight`` or ``label``, names."""
         text = getattr(self.config.input, setting)
         names = (Expression(text).names if setting == "weight" else [text]) if text else []
 
@@ -81,7 +81,7 @@ class InputSet:
 
         return bool(names) and not any(map(provides, self.files))
 
-    def do_without(self, setting: Literal["weight", "label"]) -> None:
+    def do_without(self, setting: str) -> None:
         """Read this sample as if the setting had not been made."""
         for file in self.files:
             if getattr(file.options, setting):
@@ -109,7 +109,8 @@ class InputSet:
         return None
 
     def _leave_out_features(self) -> None:
-        wanted, lacking = self.config.features, {}
+        wanted = self.config.features
+        lacking: dict[str, InputFile] = {}
         for file in {tuple(file.table.names): file for file in self.files if not file.raw}.values():
             with file.open(self.config) as chunks:
                 lacking |= dict.fromkeys(lacking_features(next(chunks), wanted), file)

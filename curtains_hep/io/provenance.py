@@ -128,8 +128,8 @@ def remaining_for_events(events: Events, options: InputOptions) -> InputOptions:
     label: str | bool = options.label is not False and events.labels is not None and LABEL
     if options.label and events.labels is None and normal_name(options.label) in known:
         label = options.label
-    update = {
-        "unit": "GeV" if options.unit else None,
+    update: dict[str, object] = {
+        "unit": "GeV" if options.unit == "GeV" else None,
         "units": {},
         "weight": weight,
         "label": label,

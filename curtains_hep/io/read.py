@@ -57,7 +57,7 @@ class EventStream:
 
     Args:
         inputs: the sample.
-        copy_weight: keep a weight column that the settings do not name, as ``weight``, and do not refuse it.
+        copy_weight: keep a weight column that the settings do not name, and do not refuse it.
 
     Attributes:
         tally: what has been read and dropped so far.
@@ -133,7 +133,7 @@ class EventStream:
         among = columns[IN_VALIDATION] == (self._inputs.role == "validation") if file.has_regions else None
         try:
             if first:
-                check_units(columns, config)
+                check_units(columns, config, converts=not isinstance(file.source.data, Events))
             events, tally = select_events(
                 columns, config, validation=bool(file.options.validation), among=among
             )
@@ -142,7 +142,7 @@ class EventStream:
         self.tally += tally
         if (name := file.unnamed_weight) and name not in config.features:
             if self._copy_weight:
-                return replace(events, kept={"weight": columns[name][events.ids], **events.kept})
+                return replace(events, kept={name: columns[name][events.ids], **events.kept})
             require_weight_choice(name, columns)
         elif first and file.options.weight is None and file is self._inputs.files[0]:
             for name in filter(file.stored.__contains__, _GENERATOR_WEIGHTS):
@@ -159,6 +159,8 @@ class EventStream:
             return (
                 f"The settings use {name!r}, which is neither a feature nor a kept column of the events. "
                 "Leave out a setting that was applied before, or hand over the original table."
+                + " Events that coffea selected for validation go to validation=."
+                * bool(file.options.validation)
             )
         if file.options.weight and name in Expression(file.options.weight).names:
             return f"{error} If this file is unweighted, set 'input.defaults: {{{name}: 1}}'."

@@ -71,7 +71,8 @@ def as_list(given: Given) -> list[Any]:
 
 def find_sources(given: Given) -> list[Source]:
     """The files in the order given, with those of each glob or folder in alphabetical order."""
-    items, sources = as_list(given), []
+    items = as_list(given)
+    sources: list[Source] = []
     for item in items:
         if in_memory(item):
             number = f" number {len(sources) + 1}" if len(items) > 1 else ""

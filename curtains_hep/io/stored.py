@@ -150,9 +150,7 @@ class Stored:
 
     def _hint(self, name: str, also_known: Iterable[str]) -> str:
         # The other jet's column, or the next τ, is near in spelling but never what was meant.
-        family = re.compile(
-            r"mj[12j]|(p[xyz]|msd|n|ptd|groomed|tau\d+(b05|b2)?)_?j[12j]|delta_(mj|r)|\w+_tau\d\w*"
-        )
+        family = re.compile(r"mj[12j]|(p[xyz]|msd|n|ptd|groomed|tau\d+(b05|b2)?)_?j[12j]|delta_(mj|r)")
         known = {*self._spellings, *also_known} - {normal_name(name)}
         if family.fullmatch(normal_name(name)):
             known = {other for other in known if not family.fullmatch(other)}

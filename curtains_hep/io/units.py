@@ -25,24 +25,31 @@ _PURE_NUMBER = re.compile(
 )
 
 
-def check_units(columns: Columns, config: Config) -> None:
-    """Refuse a chunk whose masses cannot be in GeV, and expressions on columns whose unit is in doubt."""
-    _check_masses(columns, config)
+def check_units(columns: Columns, config: Config, *, converts: bool = True) -> None:
+    """Refuse a chunk whose masses cannot be in GeV, and expressions on columns whose unit is in doubt.
+
+    Args:
+        columns: the chunk.
+        config: the settings.
+        converts: whether ``input.unit`` would convert these columns. It leaves Events as they are.
+    """
+    _check_masses(columns, config, converts)
     options = config.input
     if options.unit in ("MeV", "TeV"):
         for text in (*options.select, *options.validation):
             for condition in Expression(text).conditions():
                 _check_expression(condition, columns, options, cut=True)
         for name in config.features:
-            if text := columns.stored.formula(name):
-                _check_expression(text, columns, options, cut=False)
+            if formula := columns.stored.formula(name):
+                _check_expression(formula, columns, options, cut=False)
 
 
 def _check_expression(text: str, columns: Columns, options: InputOptions, cut: bool) -> None:
     """A column that was not converted must not meet one that was or, in a cut, a number other than 0."""
     declared = set(map(normal_name, options.units))
     numbers, converted, doubtful = set(), False, {}
-    expressions, seen = [Expression(text)], set()
+    expressions = [Expression(text)]
+    seen: set[str] = set()
     for expression in expressions:
         numbers.update(expression.numbers)
         for name in sorted(set(expression.names) - seen):
@@ -70,7 +77,7 @@ def _is_pure_number(key: str, values: Array) -> bool:
     return bool(_PURE_NUMBER.fullmatch(key) or np.all((np.abs(values) < 1000) & (values == np.round(values))))
 
 
-def _check_masses(columns: Columns, config: Config) -> None:
+def _check_masses(columns: Columns, config: Config, converts: bool) -> None:
     """A resonant variable that is no mass may have any value."""
     name = config.input.mass
     unit = config.input.units.get(name, config.input.unit)
@@ -86,7 +93,9 @@ def _check_masses(columns: Columns, config: Config) -> None:
     read_as = f"Read as {unit or 'GeV'}, a typical {name} is {typical:.4g} GeV"
     if typical > config.sqrt_s:
         likely = "GeV" if unit == "TeV" else "MeV"
-        raise InputError(f"{read_as}, above sqrt_s = {config.sqrt_s:g} GeV. {_advice(likely, unit)}")
+        raise InputError(
+            f"{read_as}, above sqrt_s = {config.sqrt_s:g} GeV. {_advice(likely, unit, converts)}"
+        )
     if unit == "GeV":
         return
     # Automatic windows follow the values, but no pair of jets is as light as a thousandth of the beams.
@@ -94,7 +103,7 @@ def _check_masses(columns: Columns, config: Config) -> None:
     if high < config.sqrt_s / 1000 < start:
         likely = "GeV" if unit == "MeV" else "TeV"
         below = "too light for two jets" if dijet else "far below the windows"
-        raise InputError(f"{read_as}, {below}. {_advice(likely, unit)}")
+        raise InputError(f"{read_as}, {below}. {_advice(likely, unit, converts)}")
     for feature in (feature for feature in _JET_MASSES if dijet and feature in config.features):
         values = columns[feature][usable]
         # What rounding leaves of a massless jet says nothing of the unit.
@@ -106,7 +115,11 @@ def _check_masses(columns: Columns, config: Config) -> None:
             )
 
 
-def _advice(likely: str, unit: str | None) -> str:
+def _advice(likely: str, unit: str | None, converts: bool) -> str:
+    if not converts:
+        return (
+            f"They are probably in {likely}. Convert Events to GeV, or hand over a DataFrame with input.unit."
+        )
     if likely == unit:
         return "input.unit converts only stored masses and jet momenta: list a derived one under input.units."
     vouch = ", or to GeV if the values are right" if (likely, unit) == ("TeV", None) else ""

@@ -53,10 +53,11 @@ class UnreadInputs:
     def __post_init__(self) -> None:
         # What Path.glob gives can be walked only once.
         for role in ("events", "background", "validation", "signal", "samples"):
-            if not (isinstance(given := getattr(self, role), Mapping) and role in ("signal", "samples")):
-                object.__setattr__(self, role, as_list(given))
-            else:
+            given = getattr(self, role)
+            if role in ("signal", "samples") and isinstance(given, Mapping) and not _is_table(given):
                 object.__setattr__(self, role, {name: as_list(items) for name, items in given.items()})
+            else:
+                object.__setattr__(self, role, as_list(given))
 
     @classmethod
     def of(cls, sources: Sources) -> UnreadInputs:
@@ -86,7 +87,8 @@ class UnreadInputs:
         """Without events or a simulation, the inputs' events are empty."""
         given = self._given()
         if self.simulated:
-            given["events"] = [simulate(**{"features": config.features} | self.simulated)]
+            arguments: dict[str, Any] = {"features": config.features, **self.simulated}
+            given["events"] = [simulate(**arguments)]
         sets = _open(given, config)
         read = {role: EventStream(inputs).read() for role, inputs in sets.items()}
         events = read.get("events") or Events.from_columns([], dict.fromkeys(config.features, ()))
@@ -116,6 +118,13 @@ class UnreadInputs:
         if "signal" in given:
             given["signal"] += given.pop("signal signal", [])
         return {role: items for role, items in given.items() if items}
+
+
+def _is_table(given: Mapping[str, Any]) -> bool:
+    """Whether a dict holds columns, and not inputs by name."""
+    return any(
+        isinstance(item, np.ndarray) and item.ndim == 1 and not item.dtype.names for item in given.values()
+    )
 
 
 def _named(kind: str, given: Given) -> list[tuple[str, Any]]:

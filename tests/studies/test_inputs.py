@@ -43,7 +43,7 @@ def test_named_and_unnamed_signals_and_samples(tmp_path):
         }
         assert inputs.signal.ids.tolist() == list(range(100))
         assert len(inputs.samples["mc"]) == 40
-    assert read(DATA, signal=files).signals == {}
+    assert read(DATA, signal=files).signals == read(DATA, signal=arrays(SIGNAL)).signals == {}
     assert list(read(DATA, signal={"one": SIGNAL, "two": files}).signals) == ["one", "two"]
     with pytest.raises(InputError, match="--sample NAME=FILE"):
         read(DATA, samples=files)
@@ -161,6 +161,8 @@ def test_events_get_the_checks_of_a_file():
     ]:
         with pytest.raises(InputError, match=message):
             read(bad)
+    with pytest.raises(InputError, match=r"probably in TeV\. Convert Events to GeV"):
+        read(replace(events, mass=events.mass / 1000), unit="TeV")
 
 
 @pytest.mark.parametrize("converted", [None, "a.parquet", "a.root"])
