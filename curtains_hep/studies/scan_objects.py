@@ -50,8 +50,11 @@ class ScanObjects:
 
     def scores(self, name: WindowName) -> pd.DataFrame:
         """The events of a window, with their scores."""
-        events, scores = self._scored(self._open_window(name).sr)
-        return self._frame(events, score=scores)
+        window = self._open_window(name)
+        events, scores = self._scored(window.sr)
+        # With `half_data`, or an idealised template, only half of the window was analysed.
+        analysed = np.isin(events.ids, self.scan.job(window).data.ids)
+        return self._frame(events[analysed], score=scores[analysed])
 
     def excess_events(self) -> pd.DataFrame:
         """For each excess, the events in its window that pass its cut, the highest score first."""

@@ -36,7 +36,7 @@ def scan_edges(windows: Sequence[WindowResult]) -> Array:
         low, step = max(low, first.low / 2), np.median([np.log(item.high / item.low) for item in windows])
         bins = round(np.log(high / low) / step * _BINS_PER_WINDOW)
         return np.geomspace(low, high, np.clip(bins, _FEWEST_BINS, _MOST_BINS) + 1)
-    wanted = min(item.high - item.low for item in windows) / _BINS_PER_WINDOW
+    wanted = np.median([item.high - item.low for item in windows]) / _BINS_PER_WINDOW
     wanted = np.clip(wanted, (high - low) / _MOST_BINS, (high - low) / _FEWEST_BINS)
     widths = 10 ** np.floor(np.log10(wanted)) * np.array([1, 2, 2.5, 5, 10])
     width = widths[np.argmin(np.abs(np.log(widths / wanted)))]
