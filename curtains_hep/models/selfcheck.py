@@ -17,8 +17,9 @@ __all__ = ["MIN_CAPABILITY", "device_fault", "gpu_fault"]
 MIN_CAPABILITY = 7.5
 """The lowest compute capability that PyPI's torch has kernels for. Jobs on the grid ask for at least this."""
 
-_TOLERANCE = 0.05
-"""Of the answer's spread. Rounding that training amplifies should stay below; a fault gives about 1."""
+# The most that an answer may differ from the CPU's, as a share of its spread. A fault gives about 1. Changing
+# the inputs in their fifth digit moves the trainings' answers by 1e-4, and the kernels' selection by 0.1.
+_SMOOTH, _SELECTION = 0.05, 0.6
 
 
 @functools.cache
@@ -42,13 +43,13 @@ def gpu_fault() -> str | None:
 
 def device_fault(device: str) -> str | None:
     """The first piece of work that fails on this torch device, or gives another answer than on the CPU."""
-    for work, run in _WORK.items():
+    for work, (run, tolerance) in _WORK.items():
         expected = run(Context("cpu"))
         try:
             found = run(Context(device))
         except Exception as error:
             return f"{work} fails on the GPU: {_first_line(error)}"
-        if not np.all(np.sqrt(np.mean((found - expected) ** 2, axis=0)) <= _TOLERANCE * expected.std(axis=0)):
+        if not np.sqrt(np.mean((found - expected) ** 2)) <= tolerance * expected.std():
             return f"{work} gives other numbers on the GPU than on the CPU"
     return None
 
@@ -71,18 +72,18 @@ def _shifts(path: str, context: Context, **options: object) -> Array:
     return (generator.sample(request).features - request.sources.features).ravel()
 
 
-def _kernel_scores(context: Context) -> Array:
+def _kernel_selection(context: Context) -> Array:
+    """Which events the kernels select. Their scores would not do: rounding may pick other, equal kernels."""
     classifier = _model("classifiers.kernel:KernelScan", context)
     data, template, truth = cases.classifier_case(classifier.needs, seed=0)
     classifier.fit(data, template)
-    # Far from the signal the score rests on whichever noise was picked, which rounding may change.
-    return classifier.score(data.features[truth == 1])
+    scores = classifier.score(data.features)
+    return (scores > np.quantile(scores, 1 - truth.mean())).astype(float)
 
 
-_WORK: dict[str, Callable[[Context], Array]] = {
-    "a short training": functools.partial(
-        _shifts, "generators.curtains:Curtains", couplings=2, max_steps=20, learning_rate=0.01
-    ),
-    "a fit of the polynomial flow": functools.partial(_shifts, "generators.f4f:FlowsForFlows"),
-    "a kernel fit": _kernel_scores,
+_SHORT = {"couplings": 2, "max_steps": 20, "learning_rate": 0.01}
+_WORK: dict[str, tuple[Callable[[Context], Array], float]] = {
+    "a short training": (functools.partial(_shifts, "generators.curtains:Curtains", **_SHORT), _SMOOTH),
+    "a fit of the polynomial flow": (functools.partial(_shifts, "generators.f4f:FlowsForFlows"), _SMOOTH),
+    "a kernel fit": (_kernel_selection, _SELECTION),
 }

@@ -27,6 +27,7 @@ from curtains_hep.pages.scan import performance_plots
 from curtains_hep.pages.stored import load_roc
 from curtains_hep.results.base import Spread
 from curtains_hep.results.compare import CompareResult, Method
+from curtains_hep.results.display import RocCurve
 from curtains_hep.runs.folder import RunFolder
 
 __all__ = ["sections", "summarise", "tables"]
@@ -98,7 +99,8 @@ def sections(result: CompareResult, folder: RunFolder, gallery: Gallery) -> Iter
     for ranking in _rankings(result):
         first = ranking.methods[0]
         # Every method is listed, so that it has the same colour in every figure.
-        curves = {method.label: [] for method in result.methods} | {
+        curves: dict[str, list[RocCurve]] = {method.label: [] for method in result.methods}
+        curves |= {
             method.label: [roc for key in method.records if (roc := load_roc(folder, key))]
             for method in ranking.methods
         }

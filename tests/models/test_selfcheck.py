@@ -1,9 +1,11 @@
 """The check itself has to be tested without a GPU: `cpu:0` takes every path that is not the CPU's own."""
 
+import numpy as np
 import pytest
 import torch
 
 from curtains_hep.models import selfcheck
+from curtains_hep.models.contract import cases
 from curtains_hep.models.generators import drift
 
 
@@ -14,6 +16,16 @@ def only(monkeypatch):
 
 def test_a_sound_device_passes(device):
     assert selfcheck.device_fault("cpu:0" if device == "cpu" else device) is None
+
+
+def test_other_rounding_is_no_fault(monkeypatch):
+    rng = np.random.default_rng(0)
+    for name in ("steady", "turning"):
+        exact = getattr(cases, name)
+        monkeypatch.setattr(
+            cases, name, lambda *given, exact=exact: rng.normal(1, 1e-5, (len(given[0]), 1)) * exact(*given)
+        )
+    assert [selfcheck.device_fault("cpu:0") for _ in range(3)] == [None] * 3
 
 
 def test_a_device_that_cannot_compute_is_named(only):

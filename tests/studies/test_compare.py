@@ -12,6 +12,7 @@ from curtains_hep.models import registry
 from curtains_hep.results.base import Spread
 from curtains_hep.runs.folder import RunFolder
 from curtains_hep.studies.compare import Compare
+from tests.pages.test_export import assert_accepted
 
 JOBS = Path(__file__).parents[2] / "jobs"
 SETTINGS = {"windows": "3000:4000:200", "cuts": [0.05, 0.01], "folds": 3}
@@ -98,6 +99,10 @@ def test_the_page_and_the_table_show_every_method(run, printed):
     assert list(curtains_hep.load(out).tables["methods"]["injected"]) == [0, 0, 600, 600, 600]
     for text in (printed(result), (out / "report.html").read_text("utf-8")):
         assert all(word in text for word in ("idealised-eq", "curtains-f4f", "supervised", "same half"))
+
+
+def test_its_export_is_accepted_by_hepdata(run, tmp_path):
+    assert_accepted(curtains_hep.export(run[0], tmp_path / "paper") / "hepdata")
 
 
 def test_a_lost_step_is_reported_and_resume_redoes_it_alone(run, printed):
