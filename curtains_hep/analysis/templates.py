@@ -229,9 +229,8 @@ def build_and_measure_templates(jobs: Sequence[WindowData], context: Context) ->
         trained = TrainedGenerator.from_record(job, record, context)
         template = trained.smoothed_template(size=min(wasserstein.MOST_EVENTS, trained.default_size()))
         data = job.data if job.data.labels is None else job.data[job.data.labels == 0]
-        distance, floor = wasserstein.sliced_wasserstein(
-            *map(with_positive_weights, (data, template)), job.seed("distance")
-        )
+        data, weighted = with_positive_weights(data), with_positive_weights(template)
+        distance, floor = wasserstein.sliced_wasserstein(data, weighted, job.seed("distance"))
         record.values.update(wasserstein=distance, wasserstein_floor=floor)
     return records
 

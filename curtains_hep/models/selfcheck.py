@@ -81,7 +81,7 @@ def _kernel_selection(context: Context) -> Array:
     return (scores > np.quantile(scores, 1 - truth.mean())).astype(float)
 
 
-_SHORT = {"couplings": 2, "max_steps": 20, "learning_rate": 0.01}
+_SHORT: dict[str, Any] = {"couplings": 2, "max_steps": 20, "learning_rate": 0.01}
 _WORK: dict[str, tuple[Callable[[Context], Array], float]] = {
     "a short training": (functools.partial(_shifts, "generators.curtains:Curtains", **_SHORT), _SMOOTH),
     "a fit of the polynomial flow": (functools.partial(_shifts, "generators.f4f:FlowsForFlows"), _SMOOTH),

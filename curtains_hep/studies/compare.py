@@ -143,7 +143,8 @@ class Compare(TrialStudy):
     def upgrade_plan(cls, old: StoredPlan) -> dict[str, Record]:
         """Release 0.1.0 stored the same samples, with one window and no cases."""
         events = replace(old.samples["events"], cutflow=old.summary["cutflow"])
-        return cls.plan(old.config, InputEvents(events, *map(old.samples.get, ("signal", "background"))))
+        inputs = InputEvents(events, old.samples.get("signal"), old.samples.get("background"))
+        return cls.plan(old.config, inputs)
 
     def tasks(self) -> list[Task]:
         """One template for each generator, case and seed, and a search with it for each classifier."""
