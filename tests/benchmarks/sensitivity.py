@@ -1,73 +1,111 @@
-"""How much signal a local 5σ takes, for signals and samples other than the main one. It can be resumed.
+"""How much signal a local 5σ takes, through the whole analysis of one window. It can be resumed.
 
-python -m tests.benchmarks.sensitivity DATA OUT [CASE...]
+python -m tests.benchmarks.sensitivity DATA OUT [GROUP...]
 
-DATA holds `sim/rd_like.features.h5`, `sim/signal_*.features.h5` and `lhco/rd_signal_region.h5`.
+DATA holds `sim/` and `substructure/`. Each finished draw is added to OUT/draws.jsonl.
 """
 
+import json
 import sys
-from dataclasses import replace
+import time
+from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
-import curtains_hep
 from curtains_hep import load_config, read_events, simulate
+from curtains_hep.analysis.samples import inject
+from curtains_hep.analysis.steps import analyse_windows
+from curtains_hep.analysis.window import WindowData
+from curtains_hep.models.contract import Context
+from curtains_hep.results.scan import WindowResult
 
-OTHER_MASSES = {
-    "signal_3300_200_80": ("3200:3400:200", {"hybrid": [375, 425, 475], "mlp": [550, 630, 710]}),
-    "signal_4100_400_400": ("4000:4200:200", {"hybrid": [170, 200, 230], "mlp": [260, 310, 360]}),
+DRAWS = 7
+
+
+@dataclass(frozen=True)
+class Case:
+    """``signal`` is a file's stem, or a shape of the simulator. With ``fixed``, only the run's seed varies."""
+
+    signal: str
+    injected: int
+    features: str = "five"
+    centre: int = 3500
+    fixed: bool = False
+
+    def __str__(self):
+        kind = "seeds" if self.fixed else "draws"
+        return f"{self.signal} {self.features} {self.centre} GeV {self.injected} injected, {kind}"
+
+
+def prongs(features, *injections):
+    names = ("3500_500_100_22", "3500_500_100_33", "4000_400_170_42", "3200_250_250_44")
+    return [
+        Case(f"signal_{name}", injected, features, int(name[:4]))
+        for name, counts in zip(names, injections, strict=True)
+        for injected in counts
+    ]
+
+
+GROUPS = {
+    "substructure": prongs("substructure", [150], [180], [180], [180]),
+    "five": [Case("rd_like", injected) for injected in (280, 350)],
+    "full": prongs("substructure-full", [187], [225], [225], [225]),
+    "shapes": [Case("broad", 660), Case("two-modes", 660), Case("correlation", 880)],
+    "seeds": [Case("rd_like", 300, fixed=True), Case("signal_3500_500_100_22", 150, "substructure", fixed=True)],
 }
-NOT_COMPACT = {"broad": [450, 600, 800], "two-modes": [400, 600, 900], "correlation": [700, 950, 1300]}
-# The default windows are 100 GeV apart, so a mass is at most 50 GeV from the middle of one.
-OFFSETS = {"middle": "3400:3600:200", "50-GeV-off": "3450:3650:200", "edge": "3500:3700:200"}
 
 
-def measure(name, events, out, seeds=5, **settings):
-    """Print the medians over the signal draws, and where the median z crosses 5."""
-    result = curtains_hep.compare(events, out=out / name, seeds=seeds, **settings)
-    for classifier in dict.fromkeys(method.classifier for method in result.methods):
-        methods = [method for method in result.methods if method.classifier == classifier]
-        injected, zs = [method.injected for method in methods], [method.z.median for method in methods]
-        sics = [next(cut.sic.median for cut in method.cuts if cut.efficiency == 0.001) for method in methods]
-        needed = np.interp(5, np.maximum.accumulate(zs), injected, left=np.nan, right=np.nan)
-        medians = f"injected {injected}, z {np.round(zs, 1)}, SIC {np.round(sics, 1)}"
-        print(f"{name} {classifier}: {medians}, 5σ at {needed:.0f}", flush=True)
+@lru_cache(2)
+def read(paths, features):
+    return read_events(list(paths), load_config(**({} if features == "five" else {"features": features})))
 
 
-def main(data, out, cases):
-    main_sample = data / "sim" / "rd_like.features.h5"
-    if "real" in cases:
-        # Half of the region is analysed, so 620 injected events make S/√B = 1.1.
-        features = ["mj1", "delta_mj", "tau21_j1", "tau21_j2"]
-        settings = {"windows": "3300:3700:400", "generator": "idealised-eq", "features": features}
-        measure("real", data / "lhco" / "rd_signal_region.h5", out, injections=[620], **settings)
-    if "noise" in cases:
-        events = read_events([main_sample], load_config())
-        noise = np.random.default_rng(0).normal(size=(len(events), 5))
-        names = (*events.names, *(f"noise{number}" for number in range(5)))
-        noisy = replace(events, features=np.hstack([events.features, noise]), names=names)
-        measure("noise", noisy, out, windows="3300:3700:400", features=names, injections=[1000])
-    for name, windows in OFFSETS.items() if "offsets" in cases else ():
-        measure(name, main_sample, out, windows=windows, injections=[500])
-    for name, (windows, grids) in OTHER_MASSES.items() if "masses" in cases else ():
-        for classifier, injections in grids.items():
-            settings = {"windows": windows, "classifier": classifier, "injections": injections, "seeds": 7}
-            measure(
-                f"{name}-{classifier}",
-                main_sample,
-                out,
-                signal=data / "sim" / f"{name}.features.h5",
-                **settings,
-            )
-    for shape, injections in NOT_COMPACT.items() if "shapes" in cases else ():
-        events = simulate(1_000_000, 20_000, seed=11, shape=shape)
-        measure(
-            shape, events, out, windows="3400:3600:200", classifiers=["hybrid", "bdt"], injections=injections
-        )
+def samples(data, case):
+    """The background and the signal."""
+    if (path := data / "substructure" / f"{case.signal}.parquet").exists():
+        background = tuple(data / "substructure" / f"qcd_{part}.parquet" for part in (1, 2))
+        return read(background, case.features), read.__wrapped__([path], case.features)
+    if (path := data / "sim" / f"{case.signal}.features.h5").exists():
+        events, signal = (read((file,), case.features) for file in (path.with_name("rd_like.features.h5"), path))
+    else:
+        events = signal = simulate(1_000_000, 20_000, seed=11, shape=case.signal)
+    return events[events.labels == 0], signal[signal.labels == 1]
+
+
+def analyse(case, background, signal, draw):
+    windows = f"{case.centre - 100}:{case.centre + 100}:200"
+    config = load_config(windows=windows, features=background.names, seed=draw)
+    events, spare = inject(background, signal, case.injected, 0 if case.fixed else draw)
+    job = WindowData.build(config, config.scan_windows(events.mass)[0], events, spare_signal=spare[:4000])
+    start = time.process_time()
+    values = analyse_windows([job], Context())[0].values
+    result = WindowResult(**{key: values[key] for key in values.keys() & WindowResult.model_fields.keys()})
+    return {
+        "z": result.z or 0.0,
+        "sic": next((cut.sic for cut in result.cuts if cut.efficiency == 0.001), None) or 0.0,
+        "failed": [check.name for check in result.checks if not check.passed] + list(result.problems),
+        "seconds": time.process_time() - start,
+    }
+
+
+def main(data, out, groups):
+    out.mkdir(parents=True, exist_ok=True)
+    log = out / "draws.jsonl"
+    log.touch()
+    done = {(line["case"], line["draw"]): line for line in map(json.loads, log.read_text().splitlines())}
+    for case in (case for group in groups for case in GROUPS[group]):
+        missing = [draw for draw in range(DRAWS) if (str(case), draw) not in done]
+        events = samples(data, case) if missing else ()
+        for draw in missing:
+            done[str(case), draw] = {"case": str(case), "draw": draw} | analyse(case, *events, draw)
+            with log.open("a") as file:
+                print(json.dumps(done[str(case), draw]), file=file)
+        z, sic = (np.array([done[str(case), draw][key] for draw in range(DRAWS)]) for key in ("z", "sic"))
+        spread = f"σ {z.std(ddof=1):.2f}, {np.sort(z).round(1)}"
+        print(f"{case}: z {np.median(z):.1f} ({spread}), SIC {np.median(sic):.1f}", flush=True)
 
 
 if __name__ == "__main__":
-    main(
-        Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:] or ["real", "noise", "offsets", "masses", "shapes"]
-    )
+    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:] or GROUPS)
