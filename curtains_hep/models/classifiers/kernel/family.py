@@ -126,13 +126,13 @@ class Axes:
         more, fewer = (self._count_costs[tuple(counts.T)] for counts in (without + self._kinds, without))
         return np.asarray(np.minimum(more, 1e9) - np.minimum(fewer, 1e6) + self._places)
 
-    def form(self, profiles: Array) -> Array:
-        """One kernel as a quadratic form in the features. Any profile in the mass averages to 1."""
+    def form(self, profiles: Array, height: float = 0.0) -> Array:
+        """A kernel's logarithm plus ``height``, as a quadratic form. A profile in the mass averages to 1."""
         linear, square, constant = COEFFICIENTS[profiles * self.directions.any(axis=1)].T
         form = np.empty((self.features + 1, self.features + 1))
         form[:-1, :-1] = self.directions.T * square @ self.directions
         form[-1, :-1] = form[:-1, -1] = linear @ self.directions / 2
-        form[-1, -1] = constant.sum()
+        form[-1, -1] = constant.sum() + height
         return form
 
     @cached_property

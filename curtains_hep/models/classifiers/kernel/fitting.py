@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -16,7 +17,7 @@ from curtains_hep.models.classifiers.kernel.family import (
 )
 from curtains_hep.models.classifiers.kernel.likelihood import Kernel, Neighbourhood
 
-__all__ = ["climb", "free_form"]
+__all__ = ["climb", "free_form", "variants"]
 
 # A neighbourhood cannot judge a profile that reaches far beyond it. So a profile may widen by one step or
 # move by two of its widths, and only a wide one may be dropped, before the events are gathered again.
@@ -40,29 +41,45 @@ def climb(kernel: Kernel, near: Neighbourhood, steps: int, thrift: float, thorou
     Each step proposes a few kernels from a parabola in place of the gain, and keeps the one that is truly
     best. A ``thorough`` step proposes many more.
     """
-    offers, starts, best = kernel.profiles[None], np.array([kernel.height]), -np.inf
-    values = log_values(offers, near.x)
-    for step in range(steps + 1):
-        heights, gains, ratios = near.fit_heights(values, starts, 2 if step else 4)
-        costs = near.axes.cost(offers)
-        chosen = int((gains - thrift * costs).argmax())
-        if gains[chosen] - thrift * costs[chosen] < best + _LEAST_GAIN:
+    barred = _BARRED[kernel.profiles]
+    kernel, ratio = _judged(kernel, near)
+    for _ in range(steps):
+        offered = _offered(kernel, ratio, near, thrift, barred, thorough)
+        merits = [offer.gain - thrift * offer.cost for offer, _ in offered]
+        if max(merits, default=-np.inf) < kernel.gain - thrift * kernel.cost + _LEAST_GAIN:
             break
-        best, ratio = gains[chosen] - thrift * costs[chosen], ratios[chosen]
-        if not step:
-            barred = _BARRED[kernel.profiles]
-        typical, information = near.informative(ratio)
-        level = float(np.log(ratio[typical]).mean())
-        kernel = Kernel(offers[chosen], float(heights[chosen]), level, float(gains[chosen] - costs[chosen]))
-        if step == steps:
-            break
-        parabola = _Parabola(near, kernel.profiles, near.slopes(ratio), typical, information, thrift, barred)
-        offers = parabola.offers(thorough)
-        if not len(offers):
-            break
-        values = log_values(offers, near.x)
-        starts = level - values[:, typical].mean(axis=1)
-    return kernel
+        kernel, ratio = offered[np.argmax(merits)]
+    return replace(kernel, level=float(np.log(ratio[near.informative(ratio)[0]]).mean()))
+
+
+def variants(kernel: Kernel, near: Neighbourhood) -> list[Kernel]:
+    """The kernel, and those that a thorough step would propose, all judged by the same events."""
+    kernel, ratio = _judged(kernel, near)
+    offered = _offered(kernel, ratio, near, 1.0, _BARRED[kernel.profiles], thorough=True)
+    return [kernel, *(offer for offer, _ in offered)]
+
+
+def _judged(kernel: Kernel, near: Neighbourhood) -> tuple[Kernel, Array]:
+    """The kernel with its best height and its gain in this neighbourhood, and r there."""
+    values = log_values(kernel.profiles[None], near.x)
+    (height,), (gain,), (ratio,) = near.fit_heights(values, np.array([kernel.height]), 4)
+    return Kernel(kernel.profiles, height, kernel.level, gain, float(near.axes.cost(kernel.profiles))), ratio
+
+
+def _offered(
+    kernel: Kernel, ratio: Array, near: Neighbourhood, thrift: float, barred: Array, thorough: bool
+) -> list[tuple[Kernel, Array]]:
+    """The same for each kernel that the parabola around this one proposes."""
+    typical, information = near.informative(ratio)
+    offers = _Parabola(
+        near, kernel.profiles, near.slopes(ratio), typical, information, thrift, barred
+    ).offers(thorough)
+    if not len(offers):
+        return []
+    values, level = log_values(offers, near.x), float(np.log(ratio[typical]).mean())
+    heights, gains, ratios = near.fit_heights(values, level - values[:, typical].mean(axis=1), 2)
+    fits = zip(offers, heights, gains, near.axes.cost(offers), ratios, strict=True)
+    return [(Kernel(offer, height, level, gain, cost), ratio) for offer, height, gain, cost, ratio in fits]
 
 
 class _Parabola:
@@ -146,8 +163,7 @@ def free_form(kernel: Kernel, near: Neighbourhood) -> Array:
 
     It suits a score, which is tested on other events and so pays no cost.
     """
-    form = near.axes.form(kernel.profiles)
-    form[-1, -1] += kernel.height
+    form = near.axes.form(kernel.profiles, kernel.height)
     used = np.flatnonzero(form[:-1].any(axis=1))
     values = log_values(kernel.profiles[None], near.x)[0] + kernel.height
     _, (best,), (ratio,) = near.fit_heights(values[None], np.zeros(1), 0)

@@ -28,6 +28,8 @@ _BLOCK = 16384
 _LOG_RATIOS = (-25, 15)
 # A step in the height is damped by this information, and is at most this long.
 _DAMPING, _LONGEST_STEP = 0.3, 1.5
+# The template has noise, and holds the signal's tails. So it may show this many standard deviations too few.
+_TEMPLATE_NOISE = 1.3
 
 
 @dataclass(frozen=True)
@@ -38,13 +40,24 @@ class Kernel:
         profiles: ``(axes,)`` the number of the profile on each axis.
         height: what is added to the kernel's logarithm to give log r.
         level: log r at a typical event of its excess.
-        evidence: its gain, less its cost.
+        gain: in its neighbourhood.
+        cost: that of the choice of its profiles.
     """
 
     profiles: Array
     height: float
     level: float
-    evidence: float = -np.inf
+    gain: float = 0.0
+    cost: float = 0.0
+
+    @property
+    def evidence(self) -> float:
+        return self.gain - self.cost
+
+    @property
+    def promise(self) -> float:
+        """The evidence that a test against real events might well find. It sets where the search goes on."""
+        return float((np.sqrt(2 * max(self.gain, 0)) + _TEMPLATE_NOISE) ** 2 / 2 - self.cost)
 
 
 class Neighbourhood:

@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import expit
 
 from curtains_hep.events import Array
 from curtains_hep.models.classifiers.kernel.boxes import Box
 from curtains_hep.models.classifiers.kernel.family import MEANS, WIDTHS, log_values
-from curtains_hep.models.classifiers.kernel.fitting import climb, free_form
+from curtains_hep.models.classifiers.kernel.fitting import climb, free_form, variants
 from curtains_hep.models.classifiers.kernel.likelihood import Kernel, neighbourhoods
 from curtains_hep.models.classifiers.kernel.points import Points
 
-__all__ = ["distinct", "fit_boxes", "free_forms", "polish"]
+__all__ = ["DIFFERENT", "distinct", "fit_boxes", "free_forms", "overlaps", "polish", "varied"]
+
+DIFFERENT = 0.5
+"""Kernels that overlap less than this describe different excesses."""
 
 # The reach in log r, and the largest share of all events, of the neighbourhoods of the first, second and
 # later fits.
@@ -23,7 +25,7 @@ _FIRST, _SECOND, _LATER = (3.5, 0.03), (4.5, 0.06), (6.0, 0.15)
 _EARLY_THRIFT = 0.65
 # A polish starts from each of these shares of the cost, to get out of local maxima on either side.
 _POLISH_THRIFTS = (1.0, 0.4, 1.8)
-_POLISH_ROUNDS = 3
+_POLISH_ROUNDS = 2
 # Kernels that overlap more than this after the first fit would end up the same.
 _CONVERGING = 0.85
 # A box that fits a peak well ends at 1.4σ, so the peak is this much wider than the events inside.
@@ -36,28 +38,22 @@ def fit_boxes(points: Points, boxes: Sequence[Box], count: int) -> list[Kernel]:
     """At most ``count`` kernels from these boxes, best first."""
     seeds = [_from_box(box, points) for box in boxes]
     rough = [climb(*pair, 2, _EARLY_THRIFT) for pair in neighbourhoods(seeds, points, *_FIRST)]
-    rough = distinct(rough, points, _CONVERGING)[:count]
+    rough = varied(distinct(rough, points, _CONVERGING), points)[:count]
     return _ranked([climb(*pair, 4, _EARLY_THRIFT) for pair in neighbourhoods(rough, points, *_SECOND)])
 
 
 def polish(points: Points, kernels: Sequence[Kernel]) -> list[Kernel]:
-    """The local maxima of the evidence near these kernels, best first."""
-    starts = [
+    """The local maxima of the evidence near these kernels, and their variants, best first."""
+    kernels = [
         climb(kernel, near, 4, thrift)
         for kernel, near in neighbourhoods(kernels, points, *_LATER)
         for thrift in _POLISH_THRIFTS
     ]
-    reached: dict[bytes, Kernel] = {}
     for _ in range(_POLISH_ROUNDS):
-        fresh = {
-            kernel.profiles.tobytes(): kernel for kernel in starts if kernel.profiles.tobytes() not in reached
-        }
-        starts = []
-        for kernel, near in neighbourhoods(list(fresh.values()), points, *_LATER):
-            # Only in its own neighbourhood is a kernel's evidence accurate.
-            reached[kernel.profiles.tobytes()] = climb(kernel, near, 0, 1.0)
-            starts.append(climb(kernel, near, 4, 1.0, thorough=True))
-    return _ranked([*({kernel.profiles.tobytes(): kernel for kernel in starts} | reached).values()])
+        pairs = neighbourhoods(_unique(kernels), points, *_LATER)
+        kernels = [climb(kernel, near, 4, 1.0, thorough=True) for kernel, near in pairs]
+    pairs = neighbourhoods(_unique(kernels), points, *_LATER)
+    return _unique([variant for pair in pairs for variant in variants(*pair)])
 
 
 def free_forms(points: Points, kernels: Sequence[Kernel]) -> list[Array]:
@@ -65,18 +61,24 @@ def free_forms(points: Points, kernels: Sequence[Kernel]) -> list[Array]:
     return [free_form(*pair) for pair in neighbourhoods(kernels, points, *_LATER)]
 
 
-def distinct(kernels: Sequence[Kernel], points: Points, limit: float) -> list[Kernel]:
-    """Best first, without those whose overlap with a better one, from 0 to 1, is above ``limit``."""
-    kernels = _ranked(kernels)
+def overlaps(kernels: Sequence[Kernel], points: Points) -> Array:
+    """``(k, k)`` from 0 to 1: how far two kernels take the same data events for signal."""
     if len(kernels) < 2:
-        return kernels
+        return np.ones((len(kernels),) * 2)
     profiles = np.stack([kernel.profiles for kernel in kernels])
     used = np.flatnonzero(profiles.any(axis=0))
     rows = slice(0, points.data_rows, 1 + points.data_rows // _OVERLAP_ROWS)
     heights = np.array([[kernel.height] for kernel in kernels], np.float32)
-    purities = expit((log_values(profiles[:, used], points.along(used, rows)) + heights).clip(min=-15))
+    ratios = np.exp((log_values(profiles[:, used], points.along(used, rows)) + heights).clip(-15, 15))
+    purities = ratios / (1 + ratios)
     products = purities @ purities.T
-    alike = products > limit * np.sqrt(np.outer(products.diagonal(), products.diagonal()))
+    return np.asarray(products / np.sqrt(np.outer(products.diagonal(), products.diagonal())))
+
+
+def distinct(kernels: Sequence[Kernel], points: Points, limit: float) -> list[Kernel]:
+    """Best first, without those whose overlap with a better one is above ``limit``."""
+    kernels = _ranked(kernels)
+    alike = overlaps(kernels, points) > limit
     kept: list[int] = []
     for number in range(len(kernels)):
         if not alike[number, kept].any():
@@ -84,8 +86,20 @@ def distinct(kernels: Sequence[Kernel], points: Points, limit: float) -> list[Ke
     return [kernels[number] for number in kept]
 
 
+def varied(kernels: Sequence[Kernel], points: Points) -> list[Kernel]:
+    """The best kernel of each excess, then the others, so that one strong excess does not take every place."""
+    return list(
+        {id(kernel): kernel for kernel in distinct(kernels, points, DIFFERENT) + _ranked(kernels)}.values()
+    )
+
+
 def _ranked(kernels: Sequence[Kernel]) -> list[Kernel]:
-    return sorted(kernels, key=lambda kernel: -kernel.evidence)
+    return sorted(kernels, key=lambda kernel: -kernel.promise)
+
+
+def _unique(kernels: Sequence[Kernel]) -> list[Kernel]:
+    """Best first, with each choice of profiles once."""
+    return _ranked(list({kernel.profiles.tobytes(): kernel for kernel in kernels}.values()))
 
 
 def _from_box(box: Box, points: Points) -> Kernel:
