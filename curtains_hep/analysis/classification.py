@@ -29,8 +29,9 @@ from curtains_hep.windows import Band
 __all__ = ["Classification", "Selection"]
 
 _MOST_CANDIDATES = 8
-# The two tests with a proof share the chance of a false excess equally.
-_LOG_PROOFS = np.log(2)
+# Where a classifier offers candidates, they get this share of the chance of a false excess. The sequence of
+# folds gets the rest.
+_CANDIDATES_SHARE = 0.75
 _MOST_STAGES, _ORDERS = 5, 3
 # The sequence tests at most four fifths of the events, so it keeps less than this of the folds' z.
 _SEQUENCE_SHARE = 0.9
@@ -44,10 +45,12 @@ class Selection:
 
     Attributes:
         scored: the data, then the control events.
+        hint: its significance; for the folds, as far as that is known without the costly sequence.
         tails_of: gives the tails of some of these events, by number, if they had other features.
     """
 
     scored: Scored
+    hint: float
     tails_of: Callable[[Array, Array], Array]
 
 
@@ -94,36 +97,31 @@ class Classification:
         def tails_of(rows: Array, features: Array) -> Array:
             return fit.tails(features, folds[rows], self._draws[rows])
 
-        return Selection(self._scored(fit.tails(self.features, folds, self._draws)), tails_of)
-
-    @property
-    def by_candidate(self) -> Selection | None:
-        return self._best_candidate[1]
-
-    @cached_property
-    def folds_z(self) -> float:
-        """The folds' significance, calibrated for their dependence."""
+        scored = self._scored(self._fold_tails)
         # Half of a weighting's information lies at tails below its scale.
-        agreements = self._agreements(self.test.scales)
-        return best_of(np.array(list(map(calibrate_folds, self._naive, agreements))), self.test.correlations)
-
-    @property
-    def candidate_z(self) -> float:
-        return after_trials(self._best_candidate[0], _LOG_PROOFS)
-
-    @property
-    def hint(self) -> float:
-        """How significant the window looks before the costly steps."""
-        return max(self.folds_z, self.candidate_z) if self.candidate_z > TRUSTED else self.folds_z
+        each = list(map(calibrate_folds, self._naive, self._agreements(self.test.scales)))
+        return Selection(scored, best_of(np.array(each), self.test.correlations), tails_of)
 
     @cached_property
+    def promising(self) -> list[Selection]:
+        """The selections that are worth examining, the most significant first."""
+        examined = [item for item in self._candidates if item.hint > TRUSTED]
+        examined += [self.by_folds] * (self.by_folds.hint > self.config.statistics.examine_above)
+        # The folds come last: beyond the trusted level, their hint proves nothing.
+        return sorted(examined, key=lambda item: (item is self.by_folds, -item.hint))
+
+    @property
     def z(self) -> float:
-        """The window's local significance."""
-        proved = self.candidate_z
-        if proved < _SETTLED:
-            promise = after_trials(_SEQUENCE_SHARE * self._naive.max(), _LOG_PROOFS)
-            proved = max(proved, self._sequence_z()) if promise > max(proved, TRUSTED) else proved
-        return proved if proved > TRUSTED else min(self.folds_z, TRUSTED)
+        """The window's local significance, if no selection fails a check."""
+        return self.proved(max((item.hint for item in self._candidates), default=0.0))
+
+    def proved(self, candidate_z: float) -> float:
+        """The local significance, given that of the best candidate that counts."""
+        proved = candidate_z
+        promise = after_trials(_SEQUENCE_SHARE * self._naive.max(), self._log_sequence_trials)
+        if proved < _SETTLED and promise > max(proved, TRUSTED):
+            proved = max(proved, self._sequence_z)
+        return proved if proved > TRUSTED else min(self.by_folds.hint, TRUSTED)
 
     def cuts(self, window_z: float) -> tuple[tuple[CutResult, ...], PassFractions]:
         """The counts after each cut. A cut's z passes the examined level only along with the window's."""
@@ -139,7 +137,16 @@ class Classification:
 
     @cached_property
     def _naive(self) -> Array:
-        return self.test.by_rank(self.by_folds.scored)
+        return self.test.by_rank(self._scored(self._fold_tails))
+
+    @cached_property
+    def _fold_tails(self) -> Array:
+        return self.trained[0].tails(self.features, np.r_[self.data.folds, self.control.folds], self._draws)
+
+    @property
+    def _log_sequence_trials(self) -> float:
+        offers = type(self.trained[0].selectors[0].classifier).candidates is not Classifier.candidates
+        return -np.log(1 - _CANDIDATES_SHARE) if offers else 0.0
 
     @cached_property
     def _draws(self) -> Array:
@@ -160,15 +167,14 @@ class Classification:
         return fit.agreements(self.template, scored, list(efficiencies))
 
     @cached_property
-    def _best_candidate(self) -> tuple[float, Selection | None]:
+    def _candidates(self) -> list[Selection]:
         classifier = self.new_classifier("candidates")
         offered = classifier.candidates(
             *(side.sample(classifier.needs) for side in (self.data, self.template))
         )
-        tested = [self._test_candidate(candidate) for candidate in offered[:_MOST_CANDIDATES]]
-        return max(tested, key=lambda pair: pair[0], default=(0.0, None))
+        return [self._test_candidate(candidate) for candidate in offered[:_MOST_CANDIDATES]]
 
-    def _test_candidate(self, candidate: Candidate) -> tuple[float, Selection]:
+    def _test_candidate(self, candidate: Candidate) -> Selection:
         name = self.config.classifier
         if not candidate.log_trials >= 0:
             raise PluginError(f"A candidate of {name!r} has log_trials = {candidate.log_trials}, below 0.")
@@ -180,9 +186,10 @@ class Classification:
             ordered = np.sort(log_ratios)
             return 1 - np.searchsorted(ordered, score(features), side="right") / len(ordered)
 
-        z = after_trials(self.test.by_ratio(scored, log_ratios), candidate.log_trials)
-        return z, Selection(scored, tails_of)
+        log_trials = candidate.log_trials - np.log(_CANDIDATES_SHARE)
+        return Selection(scored, after_trials(self.test.by_ratio(scored, log_ratios), log_trials), tails_of)
 
+    @cached_property
     def _sequence_z(self) -> float:
         """Score each stage by a classifier that learnt from the later stages alone.
 
@@ -206,4 +213,4 @@ class Classification:
             significances.append(
                 after_trials(self.test.by_rank(self._scored(tails)).max(), np.log(len(self._naive)))
             )
-        return after_trials(median_of(significances), _LOG_PROOFS)
+        return after_trials(median_of(significances), self._log_sequence_trials)

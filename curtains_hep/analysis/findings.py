@@ -10,7 +10,7 @@ from curtains_hep.results.base import Result
 from curtains_hep.results.scan import Check
 from curtains_hep.stats.background import Background
 from curtains_hep.stats.binning import Counts, MassBins
-from curtains_hep.stats.shapes import contest
+from curtains_hep.stats.shapes import contest, survives_step
 from curtains_hep.stats.span import usable_span
 from curtains_hep.windows import Band, Window
 
@@ -62,6 +62,9 @@ def examine_shape(z: float, background: Background, priors: Sequence[float], sr:
             f"{'Yes' if lead > 0 else 'No'}: {better} fits better than {worse}, by {abs(lead):.0f} in χ²."
         )
         checks.append(Check(question=question, passed=lead > 0, answer=answer))
+    stands, share = survives_step(background)
+    answer = f"{'Yes' if stands else 'No'}: {share:.0%} of it is left if the background takes a step."
+    checks.append(Check(question="Does it stand above both sides?", passed=stands, answer=answer))
     counts = background.counts
     edges, unused = counts.bins.edges, counts.total[0] == 0
     excess = counts.unit * (counts.passed - counts.total * background.expectation().fractions)

@@ -1,12 +1,13 @@
-"""Whether prepared features still resolve the mass, measured by searching bands beside the window.
+"""Whether prepared features still resolve the mass, measured on the data, and the blur that stops them.
 
-Where features resolve the mass, a classifier can sculpt a peak at any mass, so several bands show one. A
-resonance shows in one band alone, and so cannot set this off, however strong it is.
+A resonance adds events in one place. Features that resolve the mass move events instead: what is in excess at
+one mass is in excess elsewhere in the features at the next. Two fixed judges look for that, whatever the
+classifier: boosted trees for a broad structure, and the kernel scan for a compact one. Neither can be set off
+by one resonance, however strong.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import lazy_loader
@@ -15,12 +16,15 @@ import numpy as np
 from curtains_hep.analysis.preparation import Preparation
 from curtains_hep.config.statistics import StatisticsOptions
 from curtains_hep.events import FEWEST_EVENTS, Array, Events
+from curtains_hep.models.classifiers.forest import Forest
+from curtains_hep.models.classifiers.kernel import KernelScan
+from curtains_hep.models.contract import Sample
 from curtains_hep.results.scan import Check
 from curtains_hep.seeds import event_draws
 from curtains_hep.stats.binning import MassBins, Scored
 from curtains_hep.stats.closure import TREES
-from curtains_hep.stats.shapes import contest
-from curtains_hep.stats.significance import best_of, calibrate_folds
+from curtains_hep.stats.shapes import survives_step
+from curtains_hep.stats.significance import after_trials
 from curtains_hep.stats.weighting import ScoreTest, ranked_tails
 from curtains_hep.windows import Band, Window
 
@@ -28,21 +32,56 @@ lightgbm = lazy_loader.load("lightgbm")
 
 __all__ = ["Placebo"]
 
-# The bands' distances from the window, in its widths. Each needs a neighbour within the span on both sides.
-_PLACES = (-1, 1, -2, 2)
-_BLURS = np.array([0.25, 0.5, 0.75, 1.0, 1.5, 2.5, 5.0])
-_MOST_ROUNDS = 6
+_BLURS = np.array([0.25, 0.5, 0.75, 1.0, 1.5, 2.5, 5.0, 20.0])
+_MOST_ROUNDS = 12
 _ROUNDS_OF_TREES = 25
-_MOST_TRAINED = 60_000
-# The two halves' classifiers agree about this well when there is something to find.
-_AGREEMENT = 0.5
-# A rival shape must be better than a peak by this much χ² to clear a band.
-_CLEAR_LEAD = 4.0
+_MOST_TRAINED = 200_000
+# The share of the events that is left once those which may be a signal are taken out.
+_BULK = 0.75
+# Sculpting leaves over two thirds of its significance in that bulk, and a signal under a third.
+_BULK_SHARE = 0.5
+# The placebo bands' distances from the window, in its widths.
+_PLACES = (-1, 1, -2, 2)
+_MOST_SWAPPED = 20_000
+
+
+@dataclass(frozen=True)
+class _Contrast:
+    """A band and its two neighbours, weighted so that a steady drift cancels between them."""
+
+    rows: Array
+    inside: Array
+    weights: Array
+
+    @classmethod
+    def of(cls, events: Events, band: Band) -> _Contrast | None:
+        side = np.floor((events.mass - band.low) / band.width)
+        parts = [np.flatnonzero(side == step) for step in (-1, 0, 1)]
+        if min(map(len, parts)) < FEWEST_EVENTS or min(events.weights[part].sum() for part in parts) <= 0:
+            return None
+        parts = [part[:: 1 + len(part) // _MOST_TRAINED] for part in parts]
+        below, middle, above = (np.average(events.mass[part], weights=events.weights[part]) for part in parts)
+        shares = np.array([above - middle, above - below, middle - below]) / (above - below)
+        weights = [
+            events.weights[part] * (share * len(parts[1]) / events.weights[part].sum())
+            for part, share in zip(parts, shares, strict=True)
+        ]
+        rows = np.concatenate(parts)
+        return cls(rows, side[rows] == 0, np.concatenate(weights))
+
+    def significance(self, scores: Array, kept: Array) -> float:
+        """By how many standard errors the band's mean score exceeds its neighbours', among ``kept``."""
+        scores, inside, weights = scores[kept], self.inside[kept], self.weights[kept]
+        if inside.all() or not inside.any():
+            return 0.0
+        signs = np.where(inside, 1 / weights[inside].sum(), -1 / weights[~inside].sum())
+        pulls = weights * signs * (scores - np.average(scores, weights=weights))
+        return float(pulls.sum() / np.sqrt(pulls @ pulls)) if pulls.any() else 0.0
 
 
 @dataclass(frozen=True)
 class Placebo:
-    """The bands beside one window.
+    """The judges of one window.
 
     Attributes:
         events: all those of the span.
@@ -56,79 +95,98 @@ class Placebo:
     model: StatisticsOptions
 
     def enforce(self, preparation: Preparation) -> tuple[Preparation, Check]:
-        """Blur the features that sculpt peaks in the bands, a step at a time, until they no longer do."""
+        """Blur the features that resolve the mass, a step at a time, until they no longer do."""
         for rounds in range(_MOST_ROUNDS + 1):
-            peaks, blame = self._peaks(preparation.scores(self.features, self.events))
-            if len(peaks) < 2 or rounds == _MOST_ROUNDS:
+            scores = preparation.scores(self.features, self.events)
+            blame = self._broad(scores)
+            blame = self._compact(scores) if blame is None else blame
+            if blame is None or rounds == _MOST_ROUNDS:
                 break
-            # Those that the trees used at least half as much as the one that they used most.
-            guilty = blame >= blame.max() / 2
             steps = np.searchsorted(_BLURS, preparation.blur + 0.1).clip(max=len(_BLURS) - 1)
-            preparation = preparation.with_blur(np.where(guilty, _BLURS[steps], preparation.blur))
-        if len(peaks) >= 2:
-            answer = (
-                f"No: the features sculpt peaks at {peaks[0]} and {peaks[1]} too, however they are blurred."
-            )
+            preparation = preparation.blurred(np.where(blame >= blame.max() / 2, _BLURS[steps], 0))
+        if blame is not None:
+            answer = "No: the features resolve the mass and sculpt excesses, however they are blurred."
         elif rounds:
-            answer = "Yes, once the features that sculpted peaks in the bands beside it were blurred."
+            answer = "Yes, once the features that resolved the mass were blurred."
         else:
-            answer = "Yes: a search of the bands beside it does not find peaks in them as well."
+            answer = "Yes: the bands beside it show neither excesses of their own nor a matching deficit."
         return preparation, Check(
-            question="Is it absent at other masses?", passed=len(peaks) < 2, answer=answer
+            question="Is it absent at other masses?", passed=blame is None, answer=answer
         )
 
-    def _peaks(self, scores: Array) -> tuple[list[Band], Array]:
-        """The bands that show a peak, and each feature's part in that. It stops when the outcome is sure."""
-        peaks: list[Band] = []
-        blame, bands = np.zeros(scores.shape[1]), list(self._bands())
-        for number, band in enumerate(bands):
-            if len(peaks) == 2 or len(peaks) + len(bands) - number < 2:
-                break
-            if (gains := self._search(band, scores)) is not None:
-                peaks.append(band)
-                blame += gains / gains.sum()
-        return peaks, blame
-
-    def _bands(self) -> Iterator[Band]:
-        sr, mass = self.window.sr, self.events.mass
-        for place in _PLACES:
-            parts = [sr.shifted((place + step) * sr.width) for step in (-1, 0, 1)]
-            if all(part.contains(mass).sum() >= FEWEST_EVENTS for part in parts):
-                yield parts[1]
-
-    def _search(self, band: Band, scores: Array) -> Array | None:
-        """If small trees can make a peak in ``band``, how much each feature helped them."""
-        window = replace(self.window, sr=band, reach=min(self.window.reach, 2 * band.width))
-        span = Band(max(self.span.low, window.span.low), min(self.span.high, window.span.high))
-        rows = np.flatnonzero(span.contains(self.events.mass))
-        events, scores = self.events[rows], scores[rows]
-        draws = event_draws(events, "placebo")
-        side = np.floor((events.mass - band.low) / band.width)
-        tails, gains = np.ones(len(events)), np.zeros(scores.shape[1])
-        for half in (draws < 0.5, draws >= 0.5):
-            # The two neighbours weigh the same, so that a steady drift cancels between them.
-            parts = [np.flatnonzero(~half & (side == step)) for step in (-1, 0, 1)]
-            parts = [part[:: 1 + len(part) // _MOST_TRAINED] for part in parts]
-            sizes = [np.abs(events.weights[part]) for part in parts]
-            weights = [
-                size * (share * len(parts[1]) / size.sum())
-                for size, share in zip(sizes, (0.5, 1, 0.5), strict=True)
-            ]
-            taken = np.concatenate(parts)
-            training = lightgbm.Dataset(scores[taken], side[taken] == 0, weight=np.concatenate(weights))
-            trees = lightgbm.train(TREES, training, _ROUNDS_OF_TREES)
-            tails[half] = ranked_tails(
-                trees.predict(scores[half], raw_score=True, num_threads=1), draws[half]
-            )
-            gains += trees.feature_importance("gain")
-
-        test = ScoreTest(MassBins.across(window, span), float((side == 0).sum()), self.model)
-        scored = Scored(events.mass, events.weights, tails)
-        z = best_of(
-            np.array([calibrate_folds(z, _AGREEMENT) for z in test.by_rank(scored)]), test.correlations
-        )
-        if z < self.model.placebo_limit or not gains.any():
+    def _broad(self, scores: Array) -> Array | None:
+        """Each feature's blame, if trees tell the window from its neighbours even in the bulk of events."""
+        if not (contrast := _Contrast.of(self.events, self.window.sr)):
             return None
-        # A turn-on is no reason to blur: the window's own excess is tested against that shape.
-        lead = contest(test.best_cut(scored)[2], self.model.fraction_priors).leads["edge"]
-        return gains if lead > -_CLEAR_LEAD else None
+        scores, first = scores[contrast.rows], event_draws(self.events, "placebo")[contrast.rows] < 0.5
+        forests = []
+        for rows in (~first, first):
+            training = lightgbm.Dataset(
+                scores[rows], contrast.inside[rows], weight=contrast.weights[rows].clip(0)
+            )
+            forests.append(
+                Forest.from_lightgbm(lightgbm.train(TREES, training, _ROUNDS_OF_TREES).model_to_string())
+            )
+
+        def held_out(scores: Array) -> Array:
+            verdicts = np.empty(len(scores))
+            for forest, rows in zip(forests, (first, ~first), strict=True):
+                verdicts[rows] = forest(scores[rows])
+            return verdicts
+
+        verdicts = held_out(scores)
+        bulk = verdicts < np.quantile(verdicts, _BULK)
+        whole, left = (contrast.significance(verdicts, kept) for kept in (np.ones_like(bulk), bulk))
+        if left < max(self.model.placebo_limit, _BULK_SHARE * whole):
+            return None
+        swapped = (_swapped(scores, scores, column) for column in range(scores.shape[1]))
+        return np.array([left - contrast.significance(held_out(item), bulk) for item in swapped]).clip(0)
+
+    def _compact(self, scores: Array) -> Array | None:
+        """Each feature's blame, if the kernel scan finds a peak in two of the bands beside the window."""
+        sr, blames = self.window.sr, list[Array]()
+        for number, place in enumerate(_PLACES):
+            if len(blames) + len(_PLACES) - number < 2:
+                break
+            if (blame := self._peak(scores, sr.shifted(place * sr.width))) is not None:
+                blames.append(blame)
+            if len(blames) == 2:
+                return blames[0] + blames[1]
+        return None
+
+    def _peak(self, scores: Array, band: Band) -> Array | None:
+        if not (contrast := _Contrast.of(self.events, band)):
+            return None
+        data, neighbours = (
+            Sample(scores[contrast.rows[side]], contrast.weights[side], np.arange(side.sum()))
+            for side in (contrast.inside, ~contrast.inside)
+        )
+        window = replace(self.window, sr=band)
+        span = Band(max(self.span.low, window.span.low), min(self.span.high, window.span.high))
+        test = ScoreTest(MassBins.across(window, span), len(data), self.model)
+        rows = np.flatnonzero(span.contains(self.events.mass))
+        for candidate in KernelScan().candidates(data, neighbours):
+            log_ratios = candidate.log_ratio(scores[rows])
+            tails = ranked_tails(log_ratios, event_draws(self.events, "placebo")[rows])
+            scored = Scored(self.events.mass[rows], self.events.weights[rows], tails)
+            if (
+                after_trials(test.by_ratio(scored, log_ratios), candidate.log_trials)
+                < self.model.placebo_limit - 1
+            ):
+                continue
+            # A turn-on is no reason to blur: the window's own excess is tested against that.
+            cut, _, background = test.best_cut(scored)
+            if survives_step(background)[0]:
+                selected = scores[np.resize(rows[tails < cut], _MOST_SWAPPED)]
+                swapped = (_swapped(selected, scores, column) for column in range(scores.shape[1]))
+                return np.array(
+                    [np.mean(candidate.log_ratio(item) < log_ratios[tails < cut].min()) for item in swapped]
+                )
+        return None
+
+
+def _swapped(scores: Array, donors: Array, column: int) -> Array:
+    """The scores, with one feature taken from random other events."""
+    swapped = scores.copy()
+    swapped[:, column] = np.random.default_rng(column).choice(donors[:, column], len(scores))
+    return swapped

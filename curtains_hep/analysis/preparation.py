@@ -45,6 +45,7 @@ class Preparation:
         moving: the columns that ``morph`` ranks at each mass.
         blur: ``(d,)`` the width of the noise that is added to each score.
         centre: the mass in the middle of the signal region.
+        sculpting: the columns whose blur was raised because they resolved the mass.
     """
 
     ranks: Ranks
@@ -53,6 +54,7 @@ class Preparation:
     morph: Morph | None
     blur: Array
     centre: float
+    sculpting: frozenset[int] = frozenset()
 
     @classmethod
     def fit(cls, control: Events, window: Window, model: StatisticsOptions) -> Preparation:
@@ -64,6 +66,7 @@ class Preparation:
         fast = drift > model.fast_drift
         morph = Morph.fit(scores[:, fast], sample.mass, sample.weights, _DEGREE) if fast.any() else None
         blur = np.minimum(model.blur_per_drift * drift, _MOST_FIRST_BLUR) * fast
+        blur = np.maximum(blur, [model.least_blur.get(name, 0.0) for name in control.names])
         return cls(ranks, drift, np.flatnonzero(fast), morph, blur, window.sr.centre)
 
     @classmethod
@@ -88,8 +91,10 @@ class Preparation:
         ranks = {"levels": self.ranks.levels, "quantiles": self.ranks.quantiles}
         return arrays | ranks | nest("morph", self.morph.state() if self.morph else {})
 
-    def with_blur(self, blur: Array) -> Preparation:
-        return replace(self, blur=blur)
+    def blurred(self, least: Array) -> Preparation:
+        """With at least this ``(d,)`` much noise, because the features were seen to resolve the mass."""
+        raised = np.flatnonzero(least > self.blur).tolist()
+        return replace(self, blur=np.maximum(self.blur, least), sculpting=self.sculpting.union(raised))
 
     def scores(self, features: Array, events: Events, frozen: bool = False) -> Array:
         """``(n, d)`` standard normal scores. An event always gets the same ones, whatever the run's seed.
@@ -129,6 +134,7 @@ class Preparation:
             steps = [f"ranked among {'events of the same mass' if moving else 'all events'}"]
             steps += [f"with {tied:.0%} of its values tied and put in random order"] * bool(tied >= 0.005)
             steps += [f"blurred by {blur:.2f}σ"] * bool(blur)
+            steps += ["since it resolved the mass"] * (column in self.sculpting)
             treatments.append(
                 FeatureTreatment(
                     name=name,
@@ -136,6 +142,7 @@ class Preparation:
                     drift=self.drift[column],
                     follows_mass=moving,
                     blur=blur,
+                    sculpted=column in self.sculpting,
                     description=", ".join(steps),
                 )
             )

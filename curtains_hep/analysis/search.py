@@ -11,7 +11,7 @@ import numpy as np
 
 from curtains_hep.analysis.classification import Classification
 from curtains_hep.analysis.crossfit import Folded
-from curtains_hep.analysis.examination import Examination
+from curtains_hep.analysis.examination import examine
 from curtains_hep.analysis.findings import Finding, plain_hunt
 from curtains_hep.analysis.placebo import Placebo
 from curtains_hep.analysis.preparation import Preparation
@@ -21,7 +21,7 @@ from curtains_hep.analysis.window import WindowData
 from curtains_hep.events import FEWEST_EVENTS, Array, Arrays, Events
 from curtains_hep.models.contract import Context
 from curtains_hep.models.contract.state import nest
-from curtains_hep.results.scan import Check, WindowResult
+from curtains_hep.results.scan import WindowResult
 from curtains_hep.runs.tasks import Record
 from curtains_hep.stats.binning import MassBins, Scored
 from curtains_hep.stats.closure import closure_auc, surely_above
@@ -124,25 +124,21 @@ class Search:
 
     def _examine(self) -> tuple[Finding | None, Arrays]:
         """The classifier's excess, if it has one, with the events that it consists of."""
-        job, model = self.job, self.config.statistics
-        if self.classification.hint <= model.examine_above:
-            return None, {}
-        checks: list[Check] = []
-        frozen = None
-        if self.preparation:
+        job, checks, frozen = self.job, [], None
+        if self.preparation and self.classification.promising:
+            events = Events.concatenate([job.data.without_labels(), self.control])
             placebo = Placebo(
-                self._span_events, self.view(self._span_events).features, job.window, job.span, model
+                events, self.view(events).features, job.window, job.span, self.config.statistics
             )
             preparation, check = placebo.enforce(self.preparation)
             checks.append(check)
             if preparation is not self.preparation:
                 self.preparation = preparation
                 self.classification = self._classify()
-                if self.classification.hint <= model.examine_above:
-                    return None, {}
-            frozen = self._prepared(self._span_events, frozen=True) if preparation.morph else None
-        examination = Examination(self.classification, self.view(job.data[:1]).names, frozen)
-        finding = examination.finding(checks)
+            frozen = self._prepared(events, frozen=True) if preparation.morph else None
+        if not self.classification.promising:
+            return None, {}
+        finding, examination = examine(self.classification, self._names, frozen, checks)
         passing = job.data[examination.passing[examination.passing < len(job.data)]]
         description = (
             describe_excess(job.smoothing.undo(passing), self._data_in_units).description if passing else ""
@@ -154,8 +150,9 @@ class Search:
         )
 
     @cached_property
-    def _span_events(self) -> Events:
-        return Events.concatenate([self.job.data.without_labels(), self.control])
+    def _names(self) -> tuple[str, ...]:
+        """Those of the columns that the classifier is shown."""
+        return self.view(self.job.data[:1]).names
 
     @cached_property
     def _data_in_units(self) -> Events:
@@ -168,7 +165,6 @@ class Search:
     def _result(self, z: float, plain_z: float) -> tuple[WindowResult, Arrays]:
         job = self.job
         cuts, fractions = self.classification.cuts(z)
-        names = self.view(job.data[:1]).names
         result = WindowResult(
             low=job.window.sr.low,
             high=job.window.sr.high,
@@ -176,7 +172,9 @@ class Search:
             valid=True,
             z=z,
             inclusive_z=plain_z,
-            preparation=self.preparation.treatments(names, job.smoothing.tied) if self.preparation else (),
+            preparation=self.preparation.treatments(self._names, job.smoothing.tied)
+            if self.preparation
+            else (),
             cuts=cuts,
             mass_fit=job.mass_fit,
             template_events=len(self.template),
@@ -202,9 +200,7 @@ class Search:
             return ()
         found = self.classification
         data, template = (
-            replace(side.events, features=side.features, names=self.view(self.job.data[:1]).names)[
-                tails > _ANOMALOUS
-            ]
+            replace(side.events, features=side.features, names=self._names)[tails > _ANOMALOUS]
             for side, tails in ((found.data, self._data_tails), (found.template, found.trained[1].tails))
         )
         if len(data) < FEWEST_EVENTS:

@@ -26,9 +26,11 @@ class StatisticsOptions(Options):
     """A feature that moves by more standard deviations than this in one window is ranked at each mass."""
     blur_per_drift: Annotated[float, Field(ge=0, le=10)] = 2.0
     """Such a feature gets this multiple of its drift as noise, up to half a standard deviation."""
+    least_blur: dict[str, Annotated[float, Field(ge=0, le=20)]] = Field(default_factory=dict)
+    """The least noise that a feature gets, by name, in standard deviations."""
     examine_above: Annotated[float, Field(le=3)] = 2.5
     """A local significance above this is cross-examined."""
-    placebo_limit: Positive = 2.0
-    """The features resolve the mass if two bands beside the window show a peak of this significance."""
+    placebo_limit: Positive = 3.0
+    """The significance from which the features are taken to resolve the mass, and are blurred further."""
     closure_limits: tuple[Positive, Positive] = (0.55, 0.53)
     """The worst closure AUC of a valid window, with and without the most anomalous fifth of its events."""

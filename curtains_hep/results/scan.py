@@ -101,6 +101,8 @@ class FeatureTreatment(Result):
     """Whether it was ranked among events of the same mass, and not among all."""
     blur: float
     """The noise that was added, in standard deviations."""
+    sculpted: bool = False
+    """Whether that noise was raised because the feature was seen to resolve the mass."""
     description: str
     """All this in words."""
 

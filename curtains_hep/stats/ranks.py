@@ -19,7 +19,8 @@ _MOST_ROWS = 100_000
 # Values beyond all that were seen keep their order over this many more standard deviations.
 _BEYOND = 2.0
 # A feature is rough if this share of it is tied, or if its density jumps by this factor within a few percent.
-_ROUGH_TIES, _ROUGH_JUMP = 0.02, 4.0
+# Even a small tie matters: at the edge of the range it holds a whole tail.
+_ROUGH_TIES, _ROUGH_JUMP = 0.0002, 4.0
 
 
 @dataclass(frozen=True, eq=False)

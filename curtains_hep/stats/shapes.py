@@ -13,7 +13,7 @@ from curtains_hep.events import Array
 from curtains_hep.stats.background import WIDENING_COSTS, Background, prior_ladder
 from curtains_hep.stats.regression import FREE, regress
 
-__all__ = ["Contest", "contest"]
+__all__ = ["Contest", "contest", "survives_step"]
 
 # Positions and widths are in window widths, from the middle of the signal region.
 _PEAK_PLACES = np.linspace(-0.625, 0.625, 11)
@@ -27,6 +27,13 @@ _TAILS = ((100, 100), (2, 100), (2, 2))
 # Each bin is averaged over this many points, so that a narrow line is not missed between two.
 _POINTS = 5
 _FINALISTS = 6
+# The stretch on each side that shows its level and its trend.
+_FLANK = (1.0, 3.0)
+# A side is surely more level than the line across if its slope is less by so many errors, and by this much
+# more for the bend that any smooth curve has.
+_SLOPE_ERRORS, _SLOPE_SLACK = 1.5, 0.05
+# True peaks keep over nine tenths of their excess above such a step, and turn-ons under half.
+_SURVIVING = 0.6
 # The prior width of every shape's size, in the logit. It is the same for all, so that none is favoured.
 _SIZE = 4.0
 
@@ -98,3 +105,35 @@ def contest(background: Background, usual: Sequence[float]) -> Contest:
 def _line(points: Array, place: float, width: float, tails: tuple[int, int]) -> Array:
     freedom = np.where(points < place, *tails)
     return (1 + ((points - place) / width) ** 2 / (freedom + 1)) ** (-(freedom + 1) / 2)
+
+
+def survives_step(background: Background) -> tuple[bool, float]:
+    """Whether one selection's excess stands above a turn-on, and the share of it that does."""
+    counts = background.counts
+    observed = counts.passed[0, counts.bins.inside].sum()
+    expected = (counts.total * background.expectation().fractions)[0, counts.bins.inside].sum()
+    if observed <= expected:
+        return False, 0.0
+    share = max((observed - expected * _step(background)) / (observed - expected), 0.0)
+    return bool(share > _SURVIVING), float(share)
+
+
+def _step(background: Background) -> float:
+    """By what factor a turn-on could raise the background above the smooth curve.
+
+    On a steady slope, each side's own trend leads to the other side. Beside a turn-on it does not: one side
+    is steep and the other level, and the window may already have the level side's height.
+    """
+    counts = background.widened
+    offsets = counts.bins.offsets
+    sides = np.stack([(sign * offsets > _FLANK[0]) & (sign * offsets < _FLANK[1]) for sign in (-1, 1)])
+    total = counts.total * sides
+    if np.count_nonzero(total, axis=1).min() < 2:
+        return 1.0
+    middles = (total > 0) @ offsets / np.count_nonzero(total, axis=1)
+    design = np.stack([np.ones(sides.shape), offsets - middles[:, None]], axis=-1)
+    fit = regress(counts.passed * sides, total, design, np.array([FREE, _SIZE]))
+    (levels, slopes), errors = fit.values.T, np.sqrt(np.linalg.inv(fit.information)[:, 1, 1])
+    across = np.diff(levels)[0] / np.diff(middles)[0]
+    steady = max((np.sign(across) * slopes + _SLOPE_ERRORS * errors).min() + _SLOPE_SLACK, 0)
+    return float(np.exp(max(abs(across) - steady, 0) * abs(middles[int(across > 0)])))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
+from importlib.util import find_spec
 
 import numpy as np
 
@@ -105,6 +106,8 @@ class Scan(Study):
                 self._fit_key(lead), str(lead.window), "peak fit", fit_peaks, partial(self._fit_inputs, lead)
             )
             for lead in self._leads(self._outcomes({}))[0]
+            # A machine without zfit finishes the search. Resuming on one that has it adds the fits.
+            if find_spec("zfit")
         ]
         return [*self._window_tasks(), *self._validation_tasks(), *fits]
 
@@ -182,11 +185,10 @@ class Scan(Study):
                 partial(self._with_template, window, keys.template),
             )
             yield Task(keys.template, group, "template", build_templates, job, (), generator, 2 * size)
-            yield Task(keys.validation, group, "validation", validate_templates, with_template, after)
+            later = partial(Task, group=group, inputs=with_template, after=after, reuses_inputs=True)
+            yield later(key=keys.validation, name="validation", step=validate_templates)
             if keys.search:
-                yield Task(
-                    keys.search, group, "search", search_windows, with_template, after, classifier, size
-                )
+                yield later(key=keys.search, name="search", step=search_windows, stack=classifier, cost=size)
 
     def _validation_tasks(self) -> Iterator[Task]:
         stack = stack_label(self.config, "generator") or stack_label(self.config, "classifier")

@@ -40,7 +40,7 @@ def signal_window(config: Config, events: Events, signal: Events) -> Window:
     windows = config.scan_windows(events.mass)
     if not windows:
         raise InputError(f"The {len(events):,} events are too few to fill any window.")
-    counts = [int(window.sr.contains(signal.mass).sum()) for window in windows]
+    counts = [signal.weights[window.sr.contains(signal.mass)].sum() for window in windows]
     fullest = [window for window, count in zip(windows, counts, strict=True) if count == max(counts)]
     return fullest[len(fullest) // 2]
 
