@@ -1,6 +1,7 @@
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pyhf
@@ -17,6 +18,7 @@ from curtains_hep.runs.manifest import Sources
 from curtains_hep.runs.tasks import InputEvents, Record
 from curtains_hep.studies.limits import Limits
 from curtains_hep.studies.limits.plan import add_signal
+from tests.pages.test_export import assert_accepted
 
 pytestmark = pytest.mark.filterwarnings("ignore:jsonschema.RefResolver:DeprecationWarning")
 
@@ -201,6 +203,14 @@ def test_names_stay_text_and_the_tables_hold_the_results(named):
     assert found["sensitivity"]["inclusive_5sigma_fb"][1] == result.signals[1].thresholds[1].inclusive_fb
 
 
+def test_hepdata_accepts_the_export(named, tmp_path):
+    assert_accepted(curtains_hep.export(named[0]["out"], tmp_path / "paper") / "hepdata")
+
+
+def test_the_shipped_job_is_a_valid_configuration():
+    assert load_config(Path(__file__).parents[2] / "jobs" / "limits.yaml").limits.luminosity
+
+
 def test_another_normalisation_or_yield_systematic_reuses_every_trial(named, background, tmp_path):
     arguments, before = named
     out = shutil.copytree(arguments["out"], tmp_path / "run")
@@ -283,6 +293,8 @@ def test_limits_that_cannot_be_set_are_refused(background, signal, change, error
 def test_samples_that_are_too_small_or_ambiguous_are_refused(background, signal):
     with pytest.raises(InputError, match="cannot be weighted"):
         plan(replace(background, weights=np.full(len(background), 2)), signal)
+    with pytest.raises(InputError, match="predict only 1 events"):
+        plan(replace(background, weights=np.full(len(background), 1 / len(background))), signal)
     uneven = replace(signal, weights=np.where(np.arange(len(signal)) < 500, 1e-3, 1e-12))
     with pytest.raises(InputError, match="500 unweighted events"):
         plan(background, uneven, limits={"strengths": [100, 300]})

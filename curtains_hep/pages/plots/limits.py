@@ -21,8 +21,8 @@ __all__ = ["against_mass", "cls_band", "response", "significance", "thresholds"]
 
 _EVENTS = "Signal events in the data"
 _GREEN, _YELLOW = "#00cc00", "#ffcc00"
-# Signals that are closer than this share of the plotted range are different models of one mass.
-_SAME_MASS = 0.05
+# Signals that are closer than this share of a window are different models of one mass.
+_SAME_MASS = 1 / 3
 
 
 def against_mass(signals: Sequence[SignalLimits], xlabel: str) -> Figure:
@@ -33,7 +33,7 @@ def against_mass(signals: Sequence[SignalLimits], xlabel: str) -> Figure:
     signals = sorted(signals, key=lambda signal: signal.mass or 0)
     figure, (axes,) = panels(xlabel, "")
     masses = np.array([signal.mass for signal in signals], float)
-    room = _SAME_MASS * (np.ptp(masses) or abs(masses[0]) or 1)
+    room = _SAME_MASS * min(signal.high - signal.low for signal in signals)
     joined = bool(np.diff(masses).min() > room)
     line = "-" if joined else ""
     if not joined:

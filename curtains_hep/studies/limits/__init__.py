@@ -9,9 +9,9 @@ from __future__ import annotations
 
 import json
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -34,7 +34,7 @@ from curtains_hep.studies.limits.outcome import Outcome, fb_per_event
 from curtains_hep.studies.limits.plan import UNNAMED, Signal, Variation, add_signal, make_plan, plain_z
 from curtains_hep.studies.limits.rounds import Decision, Draw, Review, next_draws, review
 from curtains_hep.studies.trials import TrialStudy
-from curtains_hep.windows import Band
+from curtains_hep.windows import Band, Window
 
 __all__ = ["Limits"]
 
@@ -164,9 +164,7 @@ class Limits(TrialStudy):
     def _trial_job(self, signal: Signal, sample: Signal | Variation, draw: Draw) -> WindowData:
         """A varied sample meets the same pseudo-data and seeds as the nominal one, so their noise cancels."""
         seed = derive_seed(self.config.seed, draw)
-        if signal.window not in self._shufflers:
-            self._shufflers[signal.window] = Shuffler(self.samples["events"], [self.windows[signal.window]])
-        background = self._shufflers[signal.window].draw(seed)
+        background = self._shuffler(self.windows[signal.window]).draw(seed)
         events = add_signal(background, self.samples[f"signals/{sample.key}"], draw.strength, seed)
         return self._job(signal, events, seed=seed, blind=None)
 
@@ -177,8 +175,9 @@ class Limits(TrialStudy):
         return WindowData.build(config, self.windows[signal.window], events, samples=samples)
 
     @cached_property
-    def _shufflers(self) -> dict[int, Shuffler]:
-        return {}
+    def _shuffler(self) -> Callable[[Window], Shuffler]:
+        """Each holds a copy of the events, so only the latest few are kept."""
+        return lru_cache(maxsize=3)(lambda window: Shuffler(self.samples["events"], [window]))
 
     def _blinded(self, signal: Signal) -> bool:
         window = self.windows[signal.window]

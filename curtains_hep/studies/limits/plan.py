@@ -34,6 +34,8 @@ _LEAST_BACKGROUND = 10
 _LEAST_STRENGTH = 10
 # The share of a simulation's yield that may be lost because single events stand for more than one.
 _MOST_OVERWEIGHT = 0.01
+# Fewer events fill no window, and mean that the weights are cross sections or add up to 1.
+_LEAST_PREDICTED = 200
 # The plain bump hunt is followed beyond its +2σ limit and 5σ threshold, with room for systematics.
 _INCLUSIVE_Z, _INCLUSIVE_STEP, _INCLUSIVE_POINTS = 10.0, 1.5, 20
 _VARIED = re.compile(r"(?P<source>.+?)_?(?P<side>Up|Down|(?<=_)up|(?<=_)down)")
@@ -152,6 +154,11 @@ def _positive(events: Events) -> Array:
 def _unweighted(simulation: Events, seed: int) -> Events:
     """A sample like the data that a simulation predicts, whose weights are expected numbers of events."""
     kept = simulation[event_draws(simulation, seed, "unweight") < _positive(simulation)]
+    if len(kept) < _LEAST_PREDICTED:
+        raise InputError(
+            f"The weights predict only {simulation.weights.sum():.3g} events. limits takes a weighted input as "
+            "a simulation, so scale its weights to the expected numbers of events at your luminosity."
+        )
     cutflow = {**simulation.cutflow, "drawn in proportion to their weights": len(kept)}
     return replace(kept, weights=np.ones(len(kept)), cutflow=cutflow)
 
