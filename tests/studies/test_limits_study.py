@@ -131,7 +131,7 @@ def test_a_limit_above_the_strengths_is_said_to_be_so(runs, printed):
 
 
 def test_a_window_that_is_not_valid_gives_no_observed_limit(runs, tmp_path, printed):
-    folder, key = RunFolder(shutil.copytree(runs[0], tmp_path / "run")), "data/3400-3600-search"
+    folder, key = RunFolder(shutil.copytree(runs[0], tmp_path / "run")), "data/3400-3600"
     folder.store(key, Record(folder.values(key) | {"valid": False, "problems": ["It does not close."]}))
     result = Limits(folder).finish({})
     assert result.observed is None
@@ -142,13 +142,14 @@ def test_a_window_that_is_not_valid_gives_no_observed_limit(runs, tmp_path, prin
 
 
 def test_data_that_needed_more_blur_than_the_trials_give_no_observed_limit(runs, tmp_path, printed):
-    folder, key = RunFolder(shutil.copytree(runs[0], tmp_path / "run")), "data/3400-3600-search"
+    folder, key = RunFolder(shutil.copytree(runs[0], tmp_path / "run")), "data/3400-3600"
     values = folder.values(key)
     values["preparation"][1] |= {"blur": 0.75, "sculpted": True}
     folder.store(key, Record(values))
     result = Limits(folder).finish({})
     assert result.observed is None
     assert "delta_mj sculpted peaks" in printed(result)
+    assert 'least_blur: {"delta_mj": 0.75}' in printed(result)
 
 
 def test_a_run_whose_trials_all_failed_still_has_a_page(runs, tmp_path):

@@ -80,15 +80,11 @@ class Limits(TrialStudy):
         return make_plan(config, InputEvents(events, old.samples["signal"]))
 
     def tasks(self) -> list[Task]:
-        searched = {signal.window: signal for signal in self.signals if self._searched(signal)}
-        searches = [
-            self.trial(
-                self._data_name(signal, step), "data", partial(self._data_job, signal), step == "count"
-            )
-            for signal in searched.values()
-            for step in ("search", "count")
+        searches = {self._data_name(signal): signal for signal in self.signals if self._searched(signal)}
+        return [
+            *(self.trial(name, "data", partial(self._data_job, signal)) for name, signal in searches.items()),
+            *(task for signal in self.signals for task in self._schedule(signal).tasks),
         ]
-        return searches + [task for signal in self.signals for task in self._schedule(signal).tasks]
 
     def finish(self, failures: Mapping[str, str]) -> LimitsResult:
         shutil.rmtree(self.folder.path / "workspaces", ignore_errors=True)
@@ -186,22 +182,20 @@ class Limits(TrialStudy):
     def _searched(self, signal: Signal) -> bool:
         return self.summary["input"] == "data" and not self._blinded(signal)
 
-    def _data_name(self, signal: Signal, step: str) -> str:
-        return f"data/{self.windows[signal.window]}-{step}"
+    def _data_name(self, signal: Signal) -> str:
+        return f"data/{self.windows[signal.window]}"
 
     def _data(self, signal: Signal) -> WindowResult | None:
         """The window as a scan finds it, but not valid if the trials cannot stand for that search."""
-        search, count = (self.result(self._data_name(signal, step)) for step in ("search", "count"))
-        if not (search and count):
-            return None
-        pairs = zip(search.preparation, count.preparation, strict=True)
-        if not (blurred := [judged.name for judged, plain in pairs if judged.blur > plain.blur]):
-            return search
+        data = self.result(self._data_name(signal))
+        if not (data and (blurs := {item.name: item.blur for item in data.preparation if item.sculpted})):
+            return data
         problem = (
-            f"In the data, {' and '.join(blurred)} sculpted peaks and had to be blurred. The trials' "
-            "shuffled events lack that flaw, and would overstate the efficiency. Leave those features out."
+            f"In the data, {' and '.join(blurs)} sculpted peaks and had to be blurred. The trials' shuffled "
+            "events needed no blur, and would overstate the efficiency. To blur both alike, run again in a "
+            f"new folder with statistics.least_blur: {json.dumps(self.config.statistics.least_blur | blurs)}."
         )
-        return search.model_copy(update={"valid": False, "problems": (*search.problems, problem)})
+        return data.model_copy(update={"valid": False, "problems": (*data.problems, problem)})
 
     def _valid_data(self, signal: Signal) -> WindowResult | None:
         data = self._data(signal)
