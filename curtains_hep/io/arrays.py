@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import starmap
 from statistics import multimode
 from typing import Any
@@ -25,6 +26,10 @@ class Place:
     array: Any
     field: str | None = None
     position: int | None = None
+
+    @cached_property
+    def rows(self) -> int:
+        return len(self.array)
 
 
 Places = list[tuple[str, Place]]
@@ -49,7 +54,7 @@ def places_in(array: Any, name: str | None = None) -> Places:
 
 def commonest_length(places: Places) -> int:
     """The number of events. An array of another length, such as bin edges, matters only if it is used."""
-    return max(multimode(len(place.array) for _, place in places), default=0)
+    return max(multimode(place.rows for _, place in places), default=0)
 
 
 def table_of(
@@ -74,10 +79,8 @@ def table_of(
 
         def read(name: str) -> Array:
             place = by_name[name]
-            if len(place.array) != rows:
-                raise InputError(
-                    f"The column {name!r} has {len(place.array)} rows, but the others have {rows}."
-                )
+            if place.rows != rows:
+                raise InputError(f"The column {name!r} has {place.rows} rows, but the others have {rows}.")
             if id(place.array) not in blocks:
                 blocks[id(place.array)] = read_rows(place.array, start, stop)
             values = blocks[id(place.array)]

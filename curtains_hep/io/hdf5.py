@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import pickletools
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import PurePosixPath
 from typing import Any
 
 import h5py
@@ -20,6 +22,8 @@ from curtains_hep.io.table import PARTICLES, Table
 __all__ = ["open_tables"]
 
 _MAX_DEPTH = 8
+# In a file with more groups and datasets, letting each reach all the others would take minutes.
+_MOST_JOINED = 1000
 _PICKLED_NAMES = {"UNICODE", "BINUNICODE", "SHORT_BINUNICODE", "STRING", "SHORT_BINSTRING", "INT", "LONG"}
 
 
@@ -33,32 +37,31 @@ def open_tables(path: str, options: InputOptions) -> Iterator[dict[str, Table] |
     with h5py.File(path, "r", locking=False) as file:
         nodes = dict(_walk(file))
         datasets = {key: node for key, node in nodes.items() if isinstance(node, h5py.Dataset)}
-        columns = [
-            place for key, node in datasets.items() if not _is_raw(node) for place in places_in(node, key)
-        ]
-        tables = {key: table for key, node in nodes.items() if (table := _table(key, node, columns))}
+        under: dict[str, Places] = defaultdict(list)
+        for key, dataset in datasets.items():
+            for name, place in [] if _is_raw(dataset) else places_in(dataset, key):
+                for group in PurePosixPath("/", key).parents:
+                    prefix = str(group).lstrip("/")
+                    under[prefix or "/"].append((name[len(prefix) :].lstrip("/"), place))
+        shared = under["/"] if len(nodes) <= _MOST_JOINED else []
+        tables = {key: table for key, node in nodes.items() if (table := _table(node, under[key], shared))}
         # A file that is one matrix is that matrix.
         if len(datasets) == 1 and datasets.keys() <= tables.keys():
-            tables = {key: table for key, table in tables.items() if key != "/"}
+            tables = {key: tables[key] for key in tables if key != "/"}
         yield tables if len(file) else None
 
 
-def _table(key: str, node: Any, columns: Places) -> Table | None:
+def _table(node: Any, own: Places, shared: Places) -> Table | None:
     if isinstance(node, h5py.Dataset):
         own = places_in(node) if node.ndim == 2 or node.dtype.names else []
-    elif "pandas_type" not in node.attrs:
-        prefix = "" if key == "/" else f"{key}/"
-        own = [(name.removeprefix(prefix), place) for name, place in columns if name.startswith(prefix)]
-    elif _text(node.attrs["pandas_type"]) in ("frame", "frame_table"):
+    elif _text(node.attrs.get("pandas_type")) in ("frame", "frame_table"):
         return table_of(_table_format(node["table"]) if "table" in node else _fixed_format(node), _rows)
-    else:
-        return None
     if not own:
         return None
     rows = commonest_length([(name, place) for name, place in own if "/" not in name] or own)
     names = {name for name, _ in own}
-    elsewhere = [(name, place) for name, place in columns if name not in names and place.array is not node]
-    others = [(name, place) for name, place in elsewhere if len(place.array) == rows]
+    elsewhere = [(name, place) for name, place in shared if name not in names and place.array is not node]
+    others = [(name, place) for name, place in elsewhere if place.rows == rows]
     return table_of(own + others, _rows, rows=rows, borrowed={name for name, _ in others})
 
 

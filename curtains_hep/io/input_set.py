@@ -15,6 +15,7 @@ from curtains_hep.errors import InputError
 from curtains_hep.events import Array, Events
 from curtains_hep.io.feature_sets import lacking_features, leave_out
 from curtains_hep.io.input_file import InputFile
+from curtains_hep.io.selection import label_column
 from curtains_hep.io.sources import Given, find_sources
 
 __all__ = ["InputSet", "Role"]
@@ -54,6 +55,7 @@ class InputSet:
         if role == "events" and optional_features(config.features):
             self._leave_out_features()
         self._agree_on_kept()
+        self._agree_on_weights()
 
     def __str__(self) -> str:
         return ", ".join(str(file.source) for file in self.files[:3]) + ", ..." * (len(self.files) > 3)
@@ -70,16 +72,7 @@ class InputSet:
 
     def lacks(self, setting: str) -> bool:
         """Whether no file has any of the columns that the setting, ``weight`` or ``label``, names."""
-        text = getattr(self.config.input, setting)
-        names = (Expression(text).names if setting == "weight" else [text]) if text else []
-
-        def provides(file: InputFile) -> bool:
-            # A converted file has its weights and labels under other names.
-            if getattr(file.options, setting) != text:
-                return file.labelled if setting == "label" else bool(file.options.weight)
-            return any(file.has(used) for name in names for used in file.stored.ingredients(name) or [name])
-
-        return bool(names) and not any(map(provides, self.files))
+        return not any(self._provides(file, setting) for file in self.files)
 
     def do_without(self, setting: str) -> None:
         """Read this sample as if the setting had not been made."""
@@ -108,6 +101,23 @@ class InputSet:
             file.change(label=None, defaults=file.options.defaults | {"label": 0})
         return None
 
+    def _provides(self, file: InputFile, setting: str) -> bool:
+        """Whether the file has some of the columns that the setting names, or it names none."""
+        text = getattr(self.config.input, setting)
+        names = (Expression(text).names if setting == "weight" else [text]) if text else []
+        # A converted file has its weights and labels under other names.
+        if names and getattr(file.options, setting) != text:
+            return file.labelled if setting == "label" else bool(file.options.weight)
+        used = [column for name in names for column in file.stored.ingredients(name) or [name]]
+        return not used or any(map(file.has, used))
+
+    def _is_signal(self, file: InputFile) -> bool:
+        """Whether its first chunk is all labelled 1."""
+        if not (label := label_column(file.stored, file.options)):
+            return False
+        with file.open(self.config) as chunks:
+            return bool((next(chunks)[label] == 1).all())
+
     def _leave_out_features(self) -> None:
         wanted = self.config.features
         lacking: dict[str, InputFile] = {}
@@ -117,6 +127,14 @@ class InputSet:
         features = leave_out(wanted, lacking, next(iter(lacking.values()), self.files[0]).source)
         self.left_out = [name for name in wanted if name not in features]
         self.config = self.config.model_copy(update={"features": features})
+
+    def _agree_on_weights(self) -> None:
+        """Let files without weights count as unweighted, if all files with weights are pure signal."""
+        weighted = [file for file in self.files if self._provides(file, "weight")]
+        if 0 < len(weighted) < len(self.files) and all(map(self._is_signal, weighted)):
+            for file in self.files:
+                if not self._provides(file, "weight") and not self._is_signal(file):
+                    file.change(weight=None)
 
     def _agree_on_kept(self) -> None:
         """The main input must have the columns of ``input.keep``. Any other is kept if all files have it."""

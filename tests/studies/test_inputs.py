@@ -85,7 +85,9 @@ def test_unweighted_data_combine_with_a_weighted_signal():
     assert (inputs.events.labels, list(inputs.events.kept), inputs.signal.kept) == (None, ["run"], {})
     with pytest.raises(InputError, match="no column 'xsc'"):
         read(DATA, signal=signal, weight="xsc")
-    # Within one sample, a file without weights may be a mistake.
+    together = read([DATA.assign(truth=0), signal], weight="xsec", label="truth").events
+    assert_array_equal(together.weights, [1] * 200 + [0.002] * 200)
+    # Among other weighted files, a file without weights may be a mistake.
     with pytest.raises(InputError, match=r"input\.defaults: \{xsec: 1\}"):
         read([DATA, signal], weight="xsec")
     assert read([DATA, signal], weight="xsec", defaults={"xsec": 1}).events.weights.sum() == pytest.approx(
