@@ -43,7 +43,8 @@ def fit_generator(
 
     Examples:
         >>> import curtains_hep
-        >>> trained = curtains_hep.fit_generator("curtains-f4f", curtains_hep.simulate(30_000), "3400:3600")
+        >>> events = curtains_hep.simulate(30_000, seed=0)
+        >>> trained = curtains_hep.fit_generator("curtains-f4f", events, "3400:3600")
         >>> len(trained.sample(size=1000))
         1000
         >>> trained.closure() < 0.55

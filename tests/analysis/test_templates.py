@@ -100,7 +100,7 @@ def test_a_classifier_with_a_signal_library_runs_in_a_scan():
     settings = {
         "windows": "3400:3600:200",
         "folds": 2,
-        "inject": 60,
+        "inject": 5,
         "workers": 0,
         "signal": simulate(0, 500, seed=6),
     }

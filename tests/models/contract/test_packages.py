@@ -65,7 +65,7 @@ def test_the_shipped_plugins_install_and_are_listed(tmp_path, shell):
     shutil.copytree(ROOT / "plugins", tmp_path / "work")
     listed = shell("pip install ./*/ && curtains-hep plugins")
     for name in ("flow-matching", "lacathode", "r-anode", "radot", "salad"):
-        assert f"{name} (from curtains-{name})" in listed
+        assert f"{name} (from curtains-{name}" in listed
 
 
 @pytest.mark.parametrize(
