@@ -38,6 +38,8 @@ class TreeOptions(Options):
     """A leaf with this many data events keeps half of its value."""
     template_ratio: Annotated[float, Field(gt=0)] = 3
     """A larger template is thinned to this multiple of the data."""
+    most_events: Annotated[int, Field(ge=100)] = 2_000_000
+    """Each class is thinned to this many events for training, which then takes about half a gigabyte."""
 
 
 @dataclass(frozen=True)
@@ -95,11 +97,15 @@ class BoostedTrees(Classifier):
         self.boost(self.training_set(data, template))
 
     def training_set(self, data: Sample, template: Sample) -> TrainingSet:
-        """Both classes, with the template thinned: beyond a few times the data it adds only time."""
-        keep = self.options.template_ratio * len(data) / len(template)
-        if keep < 1:
-            template = template[np.random.default_rng(self.seed).random(len(template)) < keep]
-        return TrainingSet.of(data, template)
+        """Both classes, thinned. A template of more than a few times the data adds only time."""
+        rng, most = np.random.default_rng(self.seed), self.options.most_events
+
+        def thinned(sample: Sample, size: float) -> Sample:
+            return sample if len(sample) <= size else sample[rng.random(len(sample)) < size / len(sample)]
+
+        return TrainingSet.of(
+            thinned(data, most), thinned(template, min(most, self.options.template_ratio * len(data)))
+        )
 
     def boost(self, events: TrainingSet, known: Array | float = 0.0) -> list[Array]:
         """Learn what a ``known`` log-ratio of data to template leaves. Returns each model's mask of rows."""

@@ -1,5 +1,6 @@
 """SALAD (arXiv:2212.10579) as a curtains-hep generator."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Annotated, ClassVar
 
@@ -45,11 +46,10 @@ class Salad(ch.Generator):
         )
 
     def fit(self, data: ch.TrainingData) -> None:
-        simulation = data.extra_samples["simulation"]
-        classes = [data.events, simulation[data.window.in_sidebands(simulation.mass)]]
+        classes = [data.events, _background(data.extra_samples["simulation"], data.window.in_sidebands)]
         if classes[1].weights.sum() <= 0:
             raise ch.InputError(f"The sample 'simulation' has no events in the side-bands of {data.window}.")
-        self.features, self.scaling = len(simulation.names), ch.Scaling.fit(classes[1])
+        self.features, self.scaling = len(data.events.names), ch.Scaling.fit(classes[1])
         self.network = ch.train_network(
             self,
             self._build,
@@ -60,8 +60,7 @@ class Salad(ch.Generator):
         )
 
     def sample(self, request: ch.Request) -> ch.Template:
-        simulation = request.extra_samples["simulation"]
-        events = simulation[request.band.contains(simulation.mass)]
+        events = _background(request.extra_samples["simulation"], request.band.contains)
         log_odds = ch.apply_network(self, self.network, self._inputs(events))[:, 0]
         factors = np.exp(np.minimum(log_odds, np.log(self.options.largest_weight)))
         return request.weighted(events.features, events.mass, events.weights * factors)
@@ -81,6 +80,12 @@ class Salad(ch.Generator):
         sizes = [self.features + 1, *[self.options.hidden] * self.options.layers]
         hidden = (part for pair in pairwise(sizes) for part in (nn.Linear(*pair), nn.ReLU()))
         return nn.Sequential(*hidden, nn.Linear(sizes[-1], 1))
+
+
+def _background(simulation: ch.Events, inside: Callable[[np.ndarray], np.ndarray]) -> ch.Events:
+    """The simulated events at some masses, without any that are labelled as signal."""
+    events = simulation[inside(simulation.mass)]
+    return events if events.labels is None else events[events.labels == 0]
 
 
 def _loss(network: nn.Module, inputs: Tensor, is_data: Tensor) -> Tensor:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from curtains_salad import Salad
@@ -16,12 +18,12 @@ def test_it_keeps_the_contract():
 
 
 def test_an_error_that_grows_with_the_mass_is_weighted_away():
-    simulation = events(1, lambda mass: 0 * mass)
+    simulation = replace(events(1, lambda mass: 0 * mass), labels=np.arange(30_000) < 1000)
     data = events(0, lambda mass: 0.1 * mass)
     template = ch.fit_generator(
         Salad, data, "4:6", samples={"simulation": simulation}, max_steps=300
     ).sample()
-    assert len(template) == ch.Band(4, 6).contains(simulation.mass).sum()
+    assert len(template) == ch.Band(4, 6).contains(simulation.mass[1000:]).sum()
     assert np.average(template.feature("x"), weights=template.weights) == pytest.approx(0.5, abs=0.07)
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from curtains_hep.models.classifiers.bdt import BoostedTrees
 from curtains_hep.models.classifiers.forest import Forest
+from curtains_hep.models.contract.cases import classifier_case
 
 
 def booster(leaves, least=1, seed=0):
@@ -30,3 +31,9 @@ def test_the_text_that_format_1_stored_is_read():
     trees.load_state(dict(zip("01", texts, strict=True)))
     expected = (first.predict(features) + second.predict(features)) / 2
     np.testing.assert_array_equal(trees.score(features), expected)
+
+
+def test_large_classes_are_thinned_for_training():
+    data, template, _ = classifier_case((), seed=0)
+    events = BoostedTrees(BoostedTrees.Options(most_events=1000)).training_set(data, template)
+    assert np.bincount(events.is_data) == pytest.approx([1000, 1000], rel=0.1)
