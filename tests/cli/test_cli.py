@@ -138,7 +138,7 @@ def test_each_studys_flags_reach_its_section(main, monkeypatch):
 
 def test_convert_and_plugins(main, tmp_path):
     status, printed = main("convert {input} --out small.root --set input.select=mjj>3000")
-    assert status == 0 and "30,400" in printed and "mjj>3000" in printed
+    assert status == 0 and "30,060" in printed and "mjj>3000" in printed
     assert (tmp_path / "small.root").exists()
     assert "generator curtains (from curtains-hep)" in main("plugins")[1]
 

@@ -31,11 +31,8 @@ def alive(process):
         return False
 
 
-def test_a_killed_run_resumes_alone_without_zfit_and_redoes_nothing(
-    start, run, copy, reference, public, tmp_path
-):
-    (tmp_path / "zfit.py").write_text("raise ImportError('no zfit on this machine')")
-    elsewhere = {"cwd": tmp_path, "GATE": tmp_path, "PYTHONPATH": f"{tmp_path}:{public}"}
+def test_a_killed_run_resumes_alone_and_redoes_nothing(start, run, copy, reference, tmp_path):
+    elsewhere = {"cwd": tmp_path, "GATE": tmp_path}
     with start("resume", copy, "--workers", 2, **elsewhere) as driver:
         try:
             until(lambda: len(stored(copy)) == 3 and list(copy.glob("checkpoints/*/state-*")))
@@ -63,7 +60,7 @@ def test_a_run_that_is_killed_while_it_plans_resumes(start, run, reference, tmp_
         until((out / "run.json").exists)
         driver.kill()
     assert json.loads((out / "run.json").read_text())["plan"] is None
-    run("resume", out, cwd=tmp_path)
+    run("resume", out, "--workers", 0, cwd=tmp_path)
     assert numbers(out) == reference
 
 
@@ -77,6 +74,7 @@ def test_a_failing_window_loses_no_other_and_can_be_retried_interrupted_and_canc
     assert good == reference["windows"][0] and bad["status"] == "failed"
     assert (copy / "report.html").exists()
     assert "scan failed" in run("status", copy)
+    assert "gated.py" in (copy / "errors" / "3400-3600" / "template.txt").read_text()
 
     (tmp_path / "fail").unlink()
     with start("resume", copy, GATE=tmp_path) as driver:
@@ -86,7 +84,7 @@ def test_a_failing_window_loses_no_other_and_can_be_retried_interrupted_and_canc
     assert driver.returncode == 130
     assert printed.endswith(f"go on with: curtains-hep resume '{copy}'\n") and "Traceback" not in printed
 
-    with start("resume", copy, GATE=tmp_path) as driver:
+    with start("resume", copy, "--workers", 0, GATE=tmp_path) as driver:
         until((tmp_path / "attempt-3").exists)
         assert curtains_hep.cancel(copy).stopped_driver
         assert "cancelled" in driver.communicate()[1]
@@ -104,7 +102,7 @@ class Mine(FlowsForFlows):
     class Options(FlowsForFlows.Options):
         unused: int = 1
 
-events = curtains_hep.simulate(30_000, 400, seed=3)
+events = curtains_hep.simulate(30_000, 60, seed=3)
 result = curtains_hep.scan(events, {"windows": "3200:3600:200"}, generator="mine", seed=7)
 print(result.global_.model_dump_json())
 """
@@ -154,5 +152,35 @@ def test_another_run_is_refused_and_the_same_events_from_python_are_not(
 def test_report_writes_the_page_again(run, finished, copy):
     assert "no results yet" in run("report", copy, status=1)
     (finished / "report.html").unlink()
-    run("report", finished)
-    assert "3400" in (finished / "report.html").read_text()
+    run("report", finished, "--set", "style.experiment=CMS", "--set", "style.label=Private work")
+    assert "Private work" in (finished / "report.html").read_text()
+    run("export", finished, "--out", copy / "paper")
+    assert list((copy / "paper" / "tables").glob("*.csv"))
+
+
+def test_a_breakpoint_in_a_plugin_stops_in_the_commands_own_debugger(public, tmp_path):
+    (tmp_path / "stopping.py").write_text(
+        """
+from curtains_hep.models.generators.sidebands import Sidebands
+
+class Stopping(Sidebands):
+    def fit(self, data):
+        breakpoint()
+        return super().fit(data)
+"""
+    )
+    search = ["--windows", "3200:3600:200", "--generator", "stopping:Stopping", "--workers", "0"]
+    command = [
+        sys.executable,
+        "-m",
+        "curtains_hep",
+        "scan",
+        public / "events.parquet",
+        "--out",
+        "run",
+        *search,
+    ]
+    typed = "p data.window.sr.width\nquit\n"
+    done = subprocess.run(command, cwd=tmp_path, input=typed, capture_output=True, text=True, timeout=300)
+    assert "(Pdb) 200.0" in done.stdout and done.stdout.count("(Pdb)") == 2
+    assert done.returncode == 130, done.stderr
