@@ -9,7 +9,7 @@ from numbers import Integral
 from tempfile import mkdtemp
 from typing import TYPE_CHECKING, Any
 
-from curtains_hep.clusters.batch import Submission
+from curtains_hep.clusters.batch import Submission, batch_system
 from curtains_hep.config import Config, load_config
 from curtains_hep.config.loading import ConfigSource
 from curtains_hep.errors import ConfigError, InputError, suggest
@@ -225,7 +225,7 @@ def resume(
     """
     run = RunFolder(folder)
     where = Placement(workers, client, grid, site, gpus, wait)
-    if not where.on_grid and client is None and where.batch_system(run.path).was_used:
+    if not where.on_grid and client is None and batch_system(run.path).was_used:
         say("Resuming on this machine. With --grid, the run would go back to HTCondor.")
     return finish(run.path, where, device, redo)
 

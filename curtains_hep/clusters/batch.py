@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from curtains_hep import clusters
 from curtains_hep.clusters.base import Cluster, Demand
 from curtains_hep.results.base import Result
 from curtains_hep.runs.folder import PathName, RunFolder
 
-__all__ = ["BatchSystem", "JobFlags", "QueuedJob", "Role", "Submission"]
+__all__ = ["BatchSystem", "JobFlags", "QueuedJob", "Role", "Submission", "batch_system"]
 
 Role = Literal["driver", "worker"]
 
@@ -94,3 +95,8 @@ class BatchSystem(ABC):
     @abstractmethod
     def clear_leftovers(self) -> None:
         """Remove what a killed driver has left, as far as that can be done from this machine."""
+
+
+def batch_system(run: PathName, flags: JobFlags | None = None) -> BatchSystem:
+    """The one that ``--grid`` means, for the run in this folder."""
+    return clusters.HTCondor(Path(run).expanduser(), flags)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _thread
+import signal
 import threading
 from collections.abc import Callable, Collection
 from concurrent.futures import Future
@@ -60,5 +61,9 @@ class InProcess(Cluster):
         """Let ``cancel`` end a long call, as Ctrl-C would."""
         while not ended.wait(TICK):
             if self._busy and stop_requested(folder):
-                _thread.interrupt_main()
+                # A command that a script has put in the background ignores SIGINT, but not SIGTERM.
+                for number in (signal.SIGINT, signal.SIGTERM):
+                    if signal.getsignal(number) is signal.default_int_handler:
+                        _thread.interrupt_main(number)
+                        break
                 return

@@ -89,6 +89,8 @@ def parse_yaml(content: str | bytes, name: str, *, as_text: bool = False) -> Any
         raise too_much from None
     except (YAMLError, TypeError, ValueError) as error:
         problem = str(error).replace('"<byte string>", ', "").replace('"<unicode string>", ', "")
+        if isinstance(content, bytes) and "\N{NO-BREAK SPACE}".encode() in content:
+            problem += "\nIt holds a no-break space, as text copied from a page may. Type a plain one."
         raise ConfigError(f"{name} is not valid YAML: {problem}") from error
     level = [value]
     for _ in range(_MOST_DEPTH):

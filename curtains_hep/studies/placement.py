@@ -6,12 +6,11 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from importlib.metadata import distribution
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from curtains_hep import clusters
 from curtains_hep.clusters.base import Cluster, Demand
-from curtains_hep.clusters.batch import BatchSystem, JobFlags, Submission
+from curtains_hep.clusters.batch import BatchSystem, JobFlags, Submission, batch_system
 from curtains_hep.clusters.inspection import has_gpu
 from curtains_hep.errors import ConfigError, RunError
 from curtains_hep.models import registry
@@ -56,13 +55,13 @@ class Placement:
     def on_grid(self) -> bool:
         return self.grid or self.site is not None
 
-    def batch_system(self, out: PathName, device: str = "auto") -> BatchSystem:
-        return clusters.HTCondor(Path(out).expanduser(), JobFlags(self.site, self.workers, self.gpus, device))
+    def _batch_system(self, out: PathName, device: str) -> BatchSystem:
+        return batch_system(out, JobFlags(self.site, self.workers, self.gpus, device))
 
     def rehearse(self, find_demand: Callable[[], Demand], order: Order, out: PathName) -> str:
         """Refuse what :meth:`run` would, and return what it would submit."""
         if self.on_grid:
-            system = self.batch_system(out, order.config.device)
+            system = self._batch_system(out, order.config.device)
             # A bad profile is refused before the inputs are read.
             system.cluster()
             return system.describe(find_demand())
@@ -77,7 +76,7 @@ class Placement:
         self, opener: Opener, order: Order, out: PathName, page: bool = True
     ) -> Submission | dict[str, str]:
         """Hand the run to a detached driver, or else finish it and return each failed task's error."""
-        system = self.batch_system(out, order.config.device)
+        system = self._batch_system(out, order.config.device)
         with system.cluster() if self.on_grid else self._cluster(order) as cluster, opener(cluster) as folder:
             if not self.on_grid:
                 system.clear_leftovers()

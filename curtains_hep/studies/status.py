@@ -7,8 +7,7 @@ import time
 from collections.abc import Iterator
 from typing import Literal
 
-from curtains_hep import clusters
-from curtains_hep.clusters.batch import QueuedJob
+from curtains_hep.clusters.batch import QueuedJob, batch_system
 from curtains_hep.errors import RunError
 from curtains_hep.results.base import Result
 from curtains_hep.runs.activity import Activity, read_activity, requesting_stop
@@ -71,7 +70,7 @@ def status(folder: PathName) -> RunStatus:
     activity = read_activity(run.path) or Activity(pid=0)
     problems = [activity.error] if activity.error and not claimed else []
     try:
-        jobs = clusters.HTCondor(run.path).jobs()
+        jobs = batch_system(run.path).jobs()
     except RunError as error:
         jobs = []
         problems.append(f"The queue could not be read. {error}")
@@ -106,7 +105,7 @@ def cancel(folder: PathName) -> Cancellation:
         folder: the run folder.
     """
     path = RunFolder(folder).path
-    grid = clusters.HTCondor(path)
+    grid = batch_system(path)
     claimed = is_claimed(path)
     deadline = time.monotonic() + _STOP_SECONDS
     with requesting_stop(path) as request:

@@ -33,6 +33,7 @@ class Case(NamedTuple):
     background: int
     signal: int
     windows: str
+    flags: tuple[str, ...] = ()
     has_baseline: bool = True
 
 
@@ -43,7 +44,7 @@ CASES = {
     "million": Case(1_000_000, 1000, "3000:4600:200:100"),
     "ten-million": Case(10_000_000, 3000, "3000:4600:200"),
     # The release would need about 23 GB for a worker.
-    "hundred-million": Case(100_000_000, 10_000, "3400:3600:200", has_baseline=False),
+    "hundred-million": Case(100_000_000, 10_000, "3400:3600:200", ("--workers", "1"), has_baseline=False),
 }
 
 
@@ -132,7 +133,7 @@ def main():
                 compare(name, [name], folder, baseline)
                 continue
             write_events(case, folder / "events.parquet")
-            arguments = ["scan", "events.parquet", "--windows", case.windows]
+            arguments = ["scan", "events.parquet", "--windows", case.windows, *case.flags]
             compare(name, arguments, folder, baseline if case.has_baseline else None)
 
 

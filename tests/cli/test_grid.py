@@ -178,7 +178,7 @@ def test_workers_that_cannot_start_say_why(pool, planned, settings, message, req
         ({"memory_gb": 9000}, "none has 9000 GB of memory"),
         (
             {"gpus": 1, "requirements": 'TARGET.OpSys == "VMS"'},
-            "a GPU and a compute capability of 7.5 has the",
+            "and a GPU has the requirements",
         ),
     ],
     ids=["memory", "requirements"],

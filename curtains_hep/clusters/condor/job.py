@@ -122,8 +122,7 @@ def _directives(site: Site, queue: Queue) -> dict[str, str]:
         remove += f" || (JobStatus == 2 && time() - JobCurrentStartDate > {seconds})"
     directives["periodic_remove"] = remove
     if site.gpus and site.gpu_capability:
-        # A pool that states no capabilities is left to each worker's own test of its GPU.
-        capable = f"(Capability >= {site.gpu_capability:g}) =!= false"
+        capable = f"Capability >= {site.gpu_capability:g}"
         wanted = site.submit.get("require_gpus")
         directives["require_gpus"] = f"({wanted}) && {capable}" if wanted else capable
     if site.requirements:

@@ -32,8 +32,12 @@ def request_for(site: Site, demand: Demand) -> Site:
         )
     memory_gb = site.memory_gb or max(math.ceil(demand.memory_gb + _CUDA_GB * gpus), _LEAST_GB)
     request = site.model_copy(update={"gpus": gpus, "memory_gb": memory_gb})
-    if site.check_pool:
-        _require_a_machine(request)
+    if not site.check_pool:
+        return request
+    # GPUs that state no properties match no demand on them. There each worker's own test must do.
+    if gpus and _has_machine(["TotalGPUs >= 1"]) and not _has_machine(["GPUs_Capability isnt undefined"]):
+        request = request.model_copy(update={"gpu_capability": 0})
+    _require_a_machine(request)
     return request
 
 
