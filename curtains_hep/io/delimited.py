@@ -33,7 +33,8 @@ __all__ = ["open_tables"]
 
 logger = logging.getLogger(__name__)
 
-_BLOCK = 2**23
+# Larger blocks are slower, since they leave the processor's cache.
+_BLOCK = 2**22
 _SAMPLE = 2**18
 _SAMPLE_LINES = 200
 _MAX_LINE = 2**20
@@ -189,7 +190,8 @@ def _blocks(file: TextIO, layout: _Layout, path: str) -> Iterator[pa.Table]:
     while text := file.read(_BLOCK) + _rest_of_line(file):
         # A quoted cell may hold line breaks.
         rest: list[str] = []
-        quotes = text.count(layout.quote)
+        quoted = layout.quote in text
+        quotes = text.count(layout.quote) if quoted else 0
         while quotes % 2 and len(rest) < _SAMPLE_LINES:
             rest.append(_rest_of_line(file))
             quotes += rest[-1].count(layout.quote)
@@ -203,7 +205,7 @@ def _blocks(file: TextIO, layout: _Layout, path: str) -> Iterator[pa.Table]:
             pyarrow.csv.ParseOptions(
                 delimiter=layout.delimiter,
                 quote_char=layout.quote,
-                newlines_in_values=True,
+                newlines_in_values=quoted,
                 invalid_row_handler=check,
             ),
             pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(columns, pa.string())),
@@ -216,7 +218,11 @@ def _blocks(file: TextIO, layout: _Layout, path: str) -> Iterator[pa.Table]:
 
 def _events_only(block: pa.Table, layout: _Layout, path: str) -> pa.Table:
     """Without empty rows, notes, repeated headers and a last row of totals."""
-    numeric = pc.match_substring_regex(block[layout.probe], r"^\s*[-+−.,]*\d").to_numpy()
+    probe = block[layout.probe]
+    try:
+        numeric = pc.is_finite(probe.cast(pa.float64())).to_numpy()
+    except pa.ArrowInvalid:
+        numeric = pc.match_substring_regex(probe, r"^\s*[-+−.,]*\d").to_numpy()
     wanted = np.ones(len(block), bool)
     doubtful = np.union1d(np.flatnonzero(~numeric), np.flatnonzero(numeric)[-3:])
     for at, row in zip(doubtful, block.take(doubtful).to_pylist(), strict=True):
@@ -270,7 +276,7 @@ def _parsed(cells: pa.ChunkedArray) -> Array:
     """Whole numbers stay whole, so that they are exact."""
     floats = cells.cast(pa.float64())
     # A failed cast is slow, so it is tried only where it is likely to work.
-    if pc.all(pc.equal(pc.floor(floats), floats)).as_py():
+    if all(pc.all(pc.equal(pc.floor(part), part), min_count=0).as_py() for part in (floats[:100], floats)):
         for kind in (pa.int64(), pa.uint64()):
             with suppress(pa.ArrowInvalid):
                 whole = cells.cast(kind).fill_null(0).to_numpy()

@@ -156,11 +156,11 @@ class EventStream:
         if isinstance(events := file.source.data, Events):
             if name in self._inputs.config.features:
                 return f"The events have no feature {name!r}. {suggest(name, events.names)}"
+            region = " If coffea has selected the validation region, pass those events as 'validation'."
             return (
                 f"The settings use {name!r}, which is neither a feature nor a kept column of the events. "
                 "Leave out a setting that was applied before, or hand over the original table."
-                + " Events that coffea selected for validation go to validation=."
-                * bool(file.options.validation)
+                + (region if file.options.validation else "")
             )
         if file.options.weight and name in Expression(file.options.weight).names:
             return f"{error} If this file is unweighted, set 'input.defaults: {{{name}: 1}}'."
