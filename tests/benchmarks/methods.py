@@ -22,13 +22,20 @@ STUDIES = {
 }
 
 
-def distorted(events):
-    """Jet masses 5% too high, and each τ₂₁ raised to the power 1.1."""
-    columns = [
-        1.05 * values if "mj" in name else np.abs(values) ** 1.1 if "tau" in name else values
-        for name, values in zip(events.names, events.features.T, strict=True)
-    ]
-    return replace(events, features=np.column_stack(columns))
+def distorted(simulation, background):
+    """Jet masses 5% too high, and each τ₂₁ raised to the power 1.1.
+
+    Each τ₂₁ is first given the background's distribution, since two files may define it with other axes.
+    """
+    columns = []
+    for name, values in zip(simulation.names, simulation.features.T, strict=True):
+        if "tau" in name:
+            ranks = (values.argsort().argsort() + 0.5) / len(values)
+            values = (
+                np.interp(ranks, np.linspace(0, 1, len(background)), np.sort(background.feature(name))) ** 1.1
+            )
+        columns.append(1.05 * values if "mj" in name else values)
+    return replace(simulation, features=np.column_stack(columns))
 
 
 def cell(spread, digits):
@@ -53,7 +60,10 @@ def main():
     parser.add_argument("--only", nargs="*", help="by default, all models")
     arguments = parser.parse_args()
     config = curtains_hep.load_config(windows="3400:3600:200")
-    simulation = distorted(curtains_hep.read_events([arguments.simulation], config)[:300_000])
+    events, simulation = (
+        curtains_hep.read_events([file], config) for file in (arguments.events, arguments.simulation)
+    )
+    simulation = distorted(simulation[:300_000], events[events.labels == 0])
     print("| Method | AUC | Distance | Floor | Valid | z without | z with | Max SIC | Seconds |")
     for name, models in STUDIES.items():
         generators, classifiers = (
