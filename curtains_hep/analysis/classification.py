@@ -28,7 +28,7 @@ from curtains_hep.windows import Band
 
 __all__ = ["Classification", "Selection"]
 
-_MOST_CANDIDATES = 8
+_MOST_CANDIDATES = 16
 # Where a classifier offers candidates, they get this share of the chance of a false excess. The sequence of
 # folds gets the rest.
 _CANDIDATES_SHARE = 0.75
@@ -123,11 +123,11 @@ class Classification:
             proved = max(proved, self._sequence_z)
         return proved if proved > TRUSTED else min(self.by_folds.hint, TRUSTED)
 
-    def cuts(self, window_z: float) -> tuple[tuple[CutResult, ...], PassFractions]:
+    def cuts(self, window_z: float, rejected: bool = False) -> tuple[tuple[CutResult, ...], PassFractions]:
         """The counts after each cut. A cut's z passes the examined level only along with the window's."""
         scored = self.by_folds.scored
         cuts, fractions = count_cuts(self.test, scored, self.sr, self.config.cuts)
-        examined = self.config.statistics.examine_above
+        examined = 0.0 if rejected else self.config.statistics.examine_above
         for row, agreement in enumerate(self._agreements(self.config.cuts)):
             if (naive := cuts[row].z) is not None:
                 z = min(calibrate_folds(naive, agreement), max(window_z, examined))

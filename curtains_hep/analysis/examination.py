@@ -36,7 +36,7 @@ def examine(
     Args:
         found: with at least one selection worth examining.
         names: those of its features.
-        frozen: the features as if every event lay in the middle of the window, if that makes a difference.
+        frozen: the features without their treatment against the mass, if they had any.
         earlier: checks of the window as a whole.
     """
     examined = [Examination(found, selection, names, frozen, tuple(earlier)) for selection in found.promising]
@@ -96,9 +96,11 @@ class Examination:
         """Ranking at each mass can bend a turn-on into a peak, which a cut that stays put does not."""
         if self.frozen is None:
             return []
-        scored, (efficiency, naive_z, _) = self.selection.scored, self.cut
+        scored, naive_z = self.selection.scored, self.cut[1]
         tails = self.selection.tails_of(np.arange(len(scored.tails)), self.frozen)
-        (z,), background = self.found.test.at_cuts(replace(scored, tails=tails), [efficiency])
+        inside = len(self.found.data.features)
+        same_size = np.sort(tails[:inside])[min(np.count_nonzero(self.passing < inside), inside - 1)]
+        (z,), background = self.found.test.at_cuts(replace(scored, tails=tails), [same_size])
         stands, share = survives_step(background)
         passed = bool(stands and z > _FROZEN_SHARE * naive_z)
         answer = (
@@ -106,7 +108,11 @@ class Examination:
             f"{z:.1f}, and {share:.0%} of the excess stands above both sides."
         )
         return [
-            Check(question="Does it stay if the cut is the same at every mass?", passed=passed, answer=answer)
+            Check(
+                question="Does it stay under a plain cut on the features, the same at every mass?",
+                passed=passed,
+                answer=answer,
+            )
         ]
 
     def _carriers(self) -> tuple[tuple[str, ...], Check]:

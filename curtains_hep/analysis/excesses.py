@@ -8,16 +8,13 @@ from dataclasses import dataclass
 from curtains_hep.analysis.findings import Finding
 from curtains_hep.events import Array
 from curtains_hep.models.contract import Context
-from curtains_hep.results.scan import PeakFit, Resonance
+from curtains_hep.results.scan import EVIDENCE, PeakFit, Resonance
 from curtains_hep.runs.tasks import Record
 from curtains_hep.stats.peakfit import MassHistogram, fit_peak
 from curtains_hep.stats.significance import to_global
 from curtains_hep.windows import Band, Bands, Window
 
-__all__ = ["EVIDENCE", "Lead", "distinct", "fit_peaks"]
-
-EVIDENCE = 3.0
-"""The global significance from which an excess is listed."""
+__all__ = ["Lead", "distinct", "fit_peaks"]
 
 # In window widths. Peaks closer than the first are one; the second is how far the fit looks on each side.
 _APART, _FITTED = 0.6, 2.5

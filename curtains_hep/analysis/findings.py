@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from curtains_hep.config import Config
 from curtains_hep.events import Events
 from curtains_hep.results.base import Result
@@ -21,6 +23,7 @@ _RIVALS = {
     "edge": ("Does it stay under another background model?", "a background with a step or a turn-on"),
     "neighbour": ("Is it in this window?", "a peak beside the window"),
 }
+_FEWEST_BINS_A_SIDE = 2
 
 
 class Finding(Result):
@@ -57,11 +60,16 @@ def examine_shape(z: float, background: Background, priors: Sequence[float], sr:
     outcome, checks = contest(background, priors), []
     for kind, (question, rival) in _RIVALS.items():
         lead = outcome.leads[kind]
-        better, worse = ("a peak in the window", rival) if lead > 0 else (rival, "a peak in the window")
-        answer = (
-            f"{'Yes' if lead > 0 else 'No'}: {better} fits better than {worse}, by {abs(lead):.0f} in χ²."
+        passed = lead > outcome.margin
+        verdict = "better" if lead > 0 else "worse"
+        answer = f"a peak in the window fits {verdict} than {rival}, by {abs(lead):.0f} in χ²"
+        if 0 < lead <= outcome.margin:
+            answer += f", but a background this uneven calls for {outcome.margin:.0f}"
+        if not passed and kind != "neighbour" and outcome.towers:
+            passed, answer = True, "it is over twice as high as the trend of either side would have it"
+        checks.append(
+            Check(question=question, passed=passed, answer=f"{'Yes' if passed else 'No'}: {answer}.")
         )
-        checks.append(Check(question=question, passed=lead > 0, answer=answer))
     stands, share = survives_step(background)
     answer = f"{'Yes' if stands else 'No'}: {share:.0%} of it is left if the background takes a step."
     checks.append(Check(question="Does it stand above both sides?", passed=stands, answer=answer))
@@ -75,7 +83,7 @@ def examine_shape(z: float, background: Background, priors: Sequence[float], sr:
         width=outcome.width * sr.width,
         events=excess[0, counts.bins.inside].sum(),
         span=(edges[0], edges[-1]) if counts.bins.interpolates else (sr.low, sr.high),
-        elsewhere=outcome.leads["neighbour"] <= min(0, *outcome.leads.values()),
+        elsewhere=outcome.leads["neighbour"] <= min(outcome.margin, *outcome.leads.values()),
         gaps=tuple(zip(edges[:-1][unused], edges[1:][unused], strict=True)),
     )
 
@@ -88,9 +96,14 @@ def spectrum_counts(events: Events, window: Window, config: Config) -> Counts:
     return Counts.of_spectrum(bins, mass, weights, config.hidden)
 
 
-def plain_hunt(spectrum: Counts, window: Window, config: Config) -> tuple[float, Finding | None]:
-    """The local significance of a peak in the spectrum without any cut, and the excess if it was examined."""
-    model = config.statistics
+def plain_hunt(spectrum: Counts, window: Window, config: Config) -> tuple[float | None, Finding | None]:
+    """The local significance of a peak in the spectrum without any cut, and the excess if it was examined.
+
+    There is none where the spectrum is cut off or hidden so close by that no peak could fall on both sides.
+    """
+    model, seen = config.statistics, spectrum.bins.offsets[spectrum.total[0] > 0]
+    if min(np.count_nonzero(side * seen > 0.5) for side in (-1, 1)) < _FEWEST_BINS_A_SIDE:
+        return None, None
     background = Background.choose(spectrum, model.spectrum_priors)
     z = float(background.significances(model.peak_width)[0])
     if z <= model.examine_above:
@@ -99,6 +112,6 @@ def plain_hunt(spectrum: Counts, window: Window, config: Config) -> tuple[float,
     return finding.claim, finding
 
 
-def inclusive_z(events: Events, window: Window, config: Config) -> float:
+def inclusive_z(events: Events, window: Window, config: Config) -> float | None:
     """The plain bump hunt's local significance, as a scan would report it."""
     return plain_hunt(spectrum_counts(events, window, config), window, config)[0]

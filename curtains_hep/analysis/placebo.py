@@ -32,8 +32,11 @@ lightgbm = lazy_loader.load("lightgbm")
 
 __all__ = ["Placebo"]
 
-_BLURS = np.array([0.25, 0.5, 0.75, 1.0, 1.5, 2.5, 5.0, 20.0])
-_MOST_ROUNDS = 12
+_BLURS = np.array([0.5, 1.0, 1.5, 2.5, 5.0, 20.0])
+_MOST_ROUNDS = 8
+_ONCE_SEEN = 0.6
+# A feature is blurred if it bears this share of the blame of the one that bears most.
+_GUILTY = 0.4
 _ROUNDS_OF_TREES = 25
 _MOST_TRAINED = 200_000
 # The share of the events that is left once those which may be a signal are taken out.
@@ -95,15 +98,18 @@ class Placebo:
     model: StatisticsOptions
 
     def enforce(self, preparation: Preparation) -> tuple[Preparation, Check]:
-        """Blur the features that resolve the mass, a step at a time, until they no longer do."""
+        """While the features resolve the mass, follow their drift closely and blur them step by step."""
         for rounds in range(_MOST_ROUNDS + 1):
             scores = preparation.scores(self.features, self.events)
-            blame = self._broad(scores)
+            # Features that were seen to resolve the mass must clear a higher bar.
+            blame = self._broad(scores, self.model.placebo_limit * (_ONCE_SEEN if rounds else 1))
             blame = self._compact(scores) if blame is None else blame
             if blame is None or rounds == _MOST_ROUNDS:
                 break
-            steps = np.searchsorted(_BLURS, preparation.blur + 0.1).clip(max=len(_BLURS) - 1)
-            preparation = preparation.blurred(np.where(blame >= blame.max() / 2, _BLURS[steps], 0))
+            if not rounds:
+                preparation = preparation.following(self.features, self.events, self.window)
+            steps = np.searchsorted(_BLURS, preparation.blur + 0.2).clip(max=len(_BLURS) - 1)
+            preparation = preparation.blurred(np.where(blame >= _GUILTY * blame.max(), _BLURS[steps], 0))
         if blame is not None:
             answer = "No: the features resolve the mass and sculpt excesses, however they are blurred."
         elif rounds:
@@ -114,7 +120,7 @@ class Placebo:
             question="Is it absent at other masses?", passed=blame is None, answer=answer
         )
 
-    def _broad(self, scores: Array) -> Array | None:
+    def _broad(self, scores: Array, limit: float) -> Array | None:
         """Each feature's blame, if trees tell the window from its neighbours even in the bulk of events."""
         if not (contrast := _Contrast.of(self.events, self.window.sr)):
             return None
@@ -137,7 +143,7 @@ class Placebo:
         verdicts = held_out(scores)
         bulk = verdicts < np.quantile(verdicts, _BULK)
         whole, left = (contrast.significance(verdicts, kept) for kept in (np.ones_like(bulk), bulk))
-        if left < max(self.model.placebo_limit, _BULK_SHARE * whole):
+        if left < max(limit, _BULK_SHARE * whole):
             return None
         swapped = (_swapped(scores, scores, column) for column in range(scores.shape[1]))
         return np.array([left - contrast.significance(held_out(item), bulk) for item in swapped]).clip(0)
@@ -165,7 +171,7 @@ class Placebo:
         span = Band(max(self.span.low, window.span.low), min(self.span.high, window.span.high))
         test = ScoreTest(MassBins.across(window, span), len(data), self.model)
         rows = np.flatnonzero(span.contains(self.events.mass))
-        for candidate in KernelScan().candidates(data, neighbours):
+        for candidate in KernelScan().candidates(data, neighbours)[:2]:
             log_ratios = candidate.log_ratio(scores[rows])
             tails = ranked_tails(log_ratios, event_draws(self.events, "placebo")[rows])
             scored = Scored(self.events.mass[rows], self.events.weights[rows], tails)

@@ -1,6 +1,6 @@
 """The label-free step that keeps the features from resolving the mass, so that a cut serves at every mass.
 
-It is fitted to events outside the signal region alone, so a signal there cannot change it.
+It is fitted to events outside the signal region, so a signal there cannot change it.
 """
 
 from __future__ import annotations
@@ -28,6 +28,7 @@ _DEGREE = 3
 # More noise than this is added only where placebo bands ask for it.
 _MOST_FIRST_BLUR = 0.5
 _DRIFT_LEVELS = (0.1, 0.5, 0.9)
+_SLICES_PER_WINDOW = 8
 _MOST_ROWS = 150_000
 
 
@@ -91,6 +92,12 @@ class Preparation:
         ranks = {"levels": self.ranks.levels, "quantiles": self.ranks.quantiles}
         return arrays | ranks | nest("morph", self.morph.state() if self.morph else {})
 
+    def following(self, features: Array, events: Events, window: Window) -> Preparation:
+        """With every feature ranked at each mass, by a morph that follows these events however they drift."""
+        step = window.sr.width / _SLICES_PER_WINDOW
+        morph = Morph.follow(_ranked(self.ranks, features, events), events.mass, events.weights, step)
+        return replace(self, moving=np.arange(len(self.blur)), morph=morph)
+
     def blurred(self, least: Array) -> Preparation:
         """With at least this ``(d,)`` much noise, because the features were seen to resolve the mass."""
         raised = np.flatnonzero(least > self.blur).tolist()
@@ -102,13 +109,14 @@ class Preparation:
         Args:
             features: what is to be prepared of ``events``.
             events: their masses, and what their random numbers are made from.
-            frozen: treat every event as if it lay in the middle of the signal region.
+            frozen: add no noise, and treat every event as if it lay in the middle of the signal region. A
+                cut on such scores is a plain cut on the features.
         """
         scores = _ranked(self.ranks, features, events)
         if self.morph:
             mass = np.full(len(events), self.centre) if frozen else events.mass
             scores[:, self.moving] = self.morph.to_normal(scores[:, self.moving], mass)
-        for column in np.flatnonzero(self.blur):
+        for column in np.flatnonzero(self.blur * (not frozen)):
             noise = self.blur[column] * ndtri(event_draws(events, "blur", column))
             scores[:, column] = (scores[:, column] + noise) / np.hypot(1, self.blur[column])
         return scores

@@ -60,15 +60,14 @@ class Search:
 
     def counts(self) -> WindowResult:
         """The significances and counts alone, for a trial that is known to hold nothing but a true signal."""
-        job, z = self.job, self.classification.z
-        return self._result(z, plain_hunt(job.spectrum, job.window, self.config)[0])[0]
+        return self._result(plain_hunt(self.job.spectrum, self.job.window, self.config)[0], None)[0]
 
     def record(self) -> Record:
         """The whole result. Its values also hold the ``findings``, and the result ``if_valid``."""
         job = self.job
         plain_z, plain = plain_hunt(job.spectrum, job.window, self.config)
         finding, arrays = self._examine()
-        result, fractions = self._result(finding.claim if finding else self.classification.z, plain_z)
+        result, fractions = self._result(plain_z, finding)
         findings = [item for item in (finding, plain) if item]
         leading = max(findings, key=lambda item: (item.passed, item.z), default=None)
         auc = closure_auc(job.data, self.template, job.seed("closure", "SR"))
@@ -135,7 +134,9 @@ class Search:
             if preparation is not self.preparation:
                 self.preparation = preparation
                 self.classification = self._classify()
-            frozen = self._prepared(events, frozen=True) if preparation.morph else None
+            frozen = (
+                self._prepared(events, frozen=True) if preparation.morph or preparation.blur.any() else None
+            )
         if not self.classification.promising:
             return None, {}
         finding, examination = examine(self.classification, self._names, frozen, checks)
@@ -162,9 +163,9 @@ class Search:
     def _data_tails(self) -> Array:
         return self.classification.by_folds.scored.tails[: len(self.job.data)]
 
-    def _result(self, z: float, plain_z: float) -> tuple[WindowResult, Arrays]:
-        job = self.job
-        cuts, fractions = self.classification.cuts(z)
+    def _result(self, plain_z: float | None, finding: Finding | None) -> tuple[WindowResult, Arrays]:
+        job, z = self.job, finding.claim if finding else self.classification.z
+        cuts, fractions = self.classification.cuts(z, rejected=bool(finding and not finding.passed))
         result = WindowResult(
             low=job.window.sr.low,
             high=job.window.sr.high,

@@ -24,7 +24,7 @@ from curtains_hep.pages.content import (
 from curtains_hep.pages.gallery import Gallery
 from curtains_hep.pages.labels import Labels
 from curtains_hep.pages.preparation import preparation_table
-from curtains_hep.pages.verdict import EVIDENCE, POISSON_NOTE, mass_of, selection_of
+from curtains_hep.pages.verdict import POISSON_NOTE, mass_of, selection_of
 from curtains_hep.pages.window_plots import WindowPlots
 from curtains_hep.pages.windows import (
     MOST_ROWS,
@@ -38,7 +38,7 @@ from curtains_hep.pages.windows import (
     validation_state,
     window_table,
 )
-from curtains_hep.results.scan import Resonance, ScanResult, WindowResult
+from curtains_hep.results.scan import EVIDENCE, Resonance, ScanResult, WindowResult
 from curtains_hep.runs.folder import RunFolder
 from curtains_hep.stats import significance
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
 
 from curtains_hep.pages.caveats import blinding, injection
 from curtains_hep.pages.content import (
@@ -30,11 +29,10 @@ from curtains_hep.pages.windows import (
     validation_state,
     window_table,
 )
-from curtains_hep.results.scan import Resonance, ScanResult, WindowResult
+from curtains_hep.results.scan import EVIDENCE, Resonance, ScanResult, WindowResult, joined
 
-__all__ = ["EVIDENCE", "POISSON_NOTE", "mass_of", "selection_of", "summarise"]
+__all__ = ["POISSON_NOTE", "mass_of", "selection_of", "summarise"]
 
-EVIDENCE = 3.0
 """The global significance from which a result is called an excess."""
 
 POISSON_NOTE = (
@@ -168,7 +166,7 @@ def _counted_excess(window: WindowResult) -> list[str]:
 
 
 def _coverage(result: ScanResult, labels: Labels) -> list[str]:
-    ranges = result.covered or _joined([window for window in result.windows if window.valid])
+    ranges = result.covered or joined([window for window in result.windows if window.valid])
     if not ranges:
         return []
     where = labels.with_unit(listed(region(*edges) for edges in ranges))
@@ -177,19 +175,11 @@ def _coverage(result: ScanResult, labels: Labels) -> list[str]:
     return [f"The search covers {where} in {labels.variable}. {beyond}."]
 
 
-def _joined(windows: Sequence[WindowResult]) -> list[tuple[float, float]]:
-    ranges: list[tuple[float, float]] = []
-    for window in windows:
-        low = ranges.pop()[0] if ranges and window.low <= ranges[-1][1] else window.low
-        ranges.append((low, window.high))
-    return ranges
-
-
 def _validation(result: ScanResult, labels: Labels) -> list[str]:
     if not result.validation:
         return []
     verdicts = Counter(map(validation_state, result.validation))
-    failing = _joined([window for window in result.validation if validation_state(window) == "fails"])
+    failing = joined([window for window in result.validation if validation_state(window) == "fails"])
     named = [region(*edges) for edges in failing] if len(failing) <= _MOST_LISTED else []
     where = f" (at {labels.with_unit(listed(named))})" if named else ""
     untested = f", and {verdicts['not tested']} could not be tested" if verdicts["not tested"] else ""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from pydantic import Field
@@ -9,6 +10,7 @@ from pydantic import Field
 from curtains_hep.results.base import FORMAT, Result, Unblinding
 
 __all__ = [
+    "EVIDENCE",
     "BinResult",
     "Check",
     "CutResult",
@@ -22,7 +24,11 @@ __all__ = [
     "ScanResult",
     "Spectrum",
     "WindowResult",
+    "joined",
 ]
+
+EVIDENCE = 3.0
+"""The global significance from which an excess is listed."""
 
 
 class MassFit(Result):
@@ -232,3 +238,12 @@ class ScanResult(Result):
     classifier_needs: tuple[str, ...] = ()
     """What the classifier was given beyond the features, such as `truth`."""
     config: dict[str, Any]
+
+
+def joined(windows: Iterable[WindowResult]) -> list[tuple[float, float]]:
+    """The ranges of mass that these windows, in rising order, cover together."""
+    ranges: list[tuple[float, float]] = []
+    for window in windows:
+        low = ranges.pop()[0] if ranges and window.low <= ranges[-1][1] else window.low
+        ranges.append((low, window.high))
+    return ranges

@@ -15,7 +15,7 @@ from scipy.special import chdtrc
 
 from curtains_hep.events import Array
 from curtains_hep.stats.binning import Counts
-from curtains_hep.stats.regression import FREE, Fit, regress
+from curtains_hep.stats.regression import FREE, regress
 
 __all__ = ["WIDENING_COSTS", "Background", "Expectation", "prior_ladder"]
 
@@ -23,8 +23,8 @@ _WIDENINGS = np.array([1.0, 3.0, 10.0, 30.0, 100.0])
 WIDENING_COSTS = 2.0 * np.arange(len(_WIDENINGS))
 """The data must favour each widening of the priors by a Bayes factor of e², which chance seldom gives."""
 
-# While the background is chosen, a peak of any of these widths may stand in the SR and so cannot bend it.
-_ALLOWED_PEAKS = (0.15, 0.4, 0.7)
+# The background is chosen outside the core, and there it may hold the tails of a peak this wide.
+_ALLOWED_PEAK = 0.6
 # In window widths from the middle of the SR: where a peak's core ends, and where its tails do.
 _CORE, _TAILS = 0.75, 1.5
 _MISFIT_P = 0.003
@@ -126,12 +126,11 @@ def _signed_root(passed: Array, total: Array, design: Array, priors: Array, peak
 def _best_priors(counts: Counts, ladder: Array) -> tuple[Array, Array, Array]:
     """For each selection: the priors with the highest evidence, that evidence, and the scatter."""
     bins, rows = counts.bins, np.arange(len(counts.total))
-    shape = len(rows), len(ladder), len(_ALLOWED_PEAKS)
-    row, rung, width = np.indices(shape).reshape(3, -1)
-    peaks = np.stack([bins.peak(width) for width in _ALLOWED_PEAKS])
-    fit: Fit = regress(counts.passed[row], counts.total[row], bins.basis, ladder[rung], peaks[width])
+    counts = counts.scaled(np.abs(bins.offsets) > _CORE)
+    row, rung = np.indices((len(rows), len(ladder))).reshape(2, -1)
+    fit = regress(counts.passed[row], counts.total[row], bins.basis, ladder[rung], bins.peak(_ALLOWED_PEAK))
     evidence = fit.evidence - WIDENING_COSTS[rung]
-    best = evidence.reshape(len(rows), -1).argmax(1) + rows * shape[1] * shape[2]
+    best = evidence.reshape(len(rows), -1).argmax(1) + rows * len(ladder)
 
     distant = (np.abs(bins.offsets) > _TAILS) & (counts.total > 0)
     misfit, freedom = (fit.deviance[best] * distant).sum(1).clip(0), np.maximum(distant.sum(1), 1)

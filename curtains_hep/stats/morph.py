@@ -15,7 +15,8 @@ from curtains_hep.events import Array, Arrays
 
 __all__ = ["Morph"]
 
-_SLICES = 48
+_SLICES, _MOST_FOLLOWED = 48, 120
+_BULK_LEVELS = np.linspace(-1.3, 1.3, 5)
 _SMALLEST_SLICE = 400
 _LARGEST_SLICE = 100_000
 _CELLS = 256
@@ -74,6 +75,22 @@ class Morph:
                 coefficients[:, column] = pooled[column]
         spread = np.ptp(pooled, axis=1)
         return cls(levels, knots, coefficients, 1e-6 * np.where(spread > 0, spread, 1.0))
+
+    @classmethod
+    def follow(cls, features: Array, mass: Array, weights: Array, step: float) -> Morph:
+        """Join the quantiles of slices ``step`` wide by straight lines, which follows any drift.
+
+        It follows the bulk of each feature alone, so a signal that is narrow or in a tail still stands out.
+        """
+        counted = np.flatnonzero(weights > 0)
+        count = int(np.clip(np.ptp(mass) / step, 1, _MOST_FOLLOWED))
+        slices = [counted[rows] for rows in _mass_slices(mass[counted], count)]
+        quantiles = np.stack(
+            [_quantiles(features[rows], weights[rows], ndtr(_BULK_LEVELS)) for rows in slices]
+        )
+        places = np.r_[mass.min() - step, [mass[rows].mean() for rows in slices], mass.max() + step]
+        coefficients = np.pad(quantiles, ((1, 1), (0, 0), (0, 0)), "edge")
+        return cls(_BULK_LEVELS, np.pad(places, 1, "edge"), coefficients, np.full(features.shape[1], 1e-6))
 
     @classmethod
     def from_state(cls, state: Arrays) -> Morph:
@@ -154,10 +171,10 @@ def _extend(points: Array) -> Array:
     return np.concatenate([low, points, high], axis=-1)
 
 
-def _mass_slices(mass: Array) -> list[Array]:
+def _mass_slices(mass: Array, count: int = _SLICES) -> list[Array]:
     """The rows of narrow mass slices: widened where events are sparse, thinned where they are plenty."""
-    width = max(np.ptp(mass), 1e-12) / _SLICES
-    cell = np.minimum((mass - mass.min()) / width, _SLICES - 1).astype(np.int8)
+    width = max(np.ptp(mass), 1e-12) / count
+    cell = np.minimum((mass - mass.min()) / width, count - 1).astype(np.int8)
     order = np.argsort(cell, kind="stable")
     smallest = min(_SMALLEST_SLICE, max(len(mass) // 10, 1))
     bounds = [0]

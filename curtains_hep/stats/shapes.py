@@ -17,16 +17,19 @@ __all__ = ["Contest", "contest", "survives_step"]
 
 # Positions and widths are in window widths, from the middle of the signal region.
 _PEAK_PLACES = np.linspace(-0.625, 0.625, 11)
-_PEAK_WIDTHS = (0.07, 0.13, 0.21, 0.32, 0.46, 0.63, 0.85)
+_PEAK_WIDTHS = np.array([0.07, 0.13, 0.21, 0.32, 0.46, 0.63, 0.85])
 _NEIGHBOUR_PLACES = np.r_[-2:-0.74:0.125, 0.75:2.01:0.125]
 _SWELL_PLACES, _SWELL_WIDTHS = np.linspace(-1, 1, 9), (1.3, 1.8)
-_EDGE_PLACES, _EDGE_WIDTHS = np.linspace(-1.5, 1.5, 25), (0.03, 0.12, 0.3)
+_EDGE_PLACES, _EDGE_WIDTHS = np.linspace(-1.5, 1.5, 25), (0.03, 0.1, 0.22, 0.45)
 # A line's shape: the degrees of freedom of Student's t below and above its mode. Radiation and lost energy
 # give a tail below, and a natural width gives both.
 _TAILS = ((100, 100), (2, 100), (2, 2))
 # Each bin is averaged over this many points, so that a narrow line is not missed between two.
 _POINTS = 5
 _FINALISTS = 6
+# A background that needs wider priors may have other shapes than these. Each widening costs this lead.
+_MARGIN = 3.0
+_REFINEMENTS = 2
 # The stretch on each side that shows its level and its trend.
 _FLANK = (1.0, 3.0)
 # A side is surely more level than the line across if its slope is less by so many errors, and by this much
@@ -34,6 +37,7 @@ _FLANK = (1.0, 3.0)
 _SLOPE_ERRORS, _SLOPE_SLACK = 1.5, 0.05
 # True peaks keep over nine tenths of their excess above such a step, and turn-ons under half.
 _SURVIVING = 0.6
+_TOWERING = 2.0
 # The prior width of every shape's size, in the logit. It is the same for all, so that none is favoured.
 _SIZE = 4.0
 
@@ -47,11 +51,16 @@ class Contest:
         width: its σ, in window widths.
         leads: for each of ``edge``, ``swell`` and ``neighbour``, twice the logarithm of the peak's Bayes
             factor over that rival. It reads like a difference of χ², and is positive if the peak is better.
+        margin: the lead that it needs.
+        towers: whether it is so high that neither side's trend comes near it. No turn-on or swell is, and
+            the exact shape of so strong a line matters more than any of the shapes here can follow.
     """
 
     place: float
     width: float
     leads: dict[str, float]
+    margin: float
+    towers: bool
 
 
 def contest(background: Background, usual: Sequence[float]) -> Contest:
@@ -65,41 +74,51 @@ def contest(background: Background, usual: Sequence[float]) -> Contest:
     points = bins.lows[:, None] + np.outer(bins.highs - bins.lows, (np.arange(_POINTS) + 0.5) / _POINTS)
     ladder = prior_ladder(usual, bins.basis.shape[1])
 
-    def evidence(rungs: Array, terms: Array | None, lines: Array | None) -> Array:
-        design, priors = bins.basis, ladder[rungs]
-        if terms is not None:
-            design = np.concatenate([np.broadcast_to(design, (len(terms), *design.shape)), terms], axis=2)
-            priors = np.c_[priors, np.full((len(terms), terms.shape[2]), _SIZE)]
-        fit = regress(counts.passed, counts.total, design, priors, lines)
-        return fit.evidence - WIDENING_COSTS[rungs] + (lines is not None) * np.log(FREE / _SIZE)
+    def evidence(shapes: Array, rungs: Array, as_line: bool) -> Array:
+        """A line adds to the background. Other shapes are ``(b, t)`` terms of its logit."""
+        if as_line:
+            fit = regress(counts.passed, counts.total, bins.basis, ladder[rungs], shapes)
+            return fit.evidence + np.log(FREE / _SIZE) - WIDENING_COSTS[rungs]
+        design = np.concatenate(
+            [np.broadcast_to(bins.basis, (len(shapes), *bins.basis.shape)), shapes], axis=2
+        )
+        priors = np.c_[ladder[rungs], np.full((len(shapes), shapes.shape[2]), _SIZE)]
+        return regress(counts.passed, counts.total, design, priors).evidence - WIDENING_COSTS[rungs]
 
-    def best(terms: Array | None = None, lines: Array | None = None) -> tuple[int, float]:
-        """Every shape meets the stiffest and a loose background, and the best of them meet all."""
-        count = len(lines if terms is None else terms)  # type: ignore[arg-type]
-        first = [evidence(np.full(count, rung), terms, lines) for rung in (0, len(ladder) - 2)]
+    def best(shapes: Array, as_line: bool = True) -> tuple[int, int, float]:
+        """The number, widening and evidence of the best shape. Only the finalists meet every widening."""
+        first = [evidence(shapes, np.full(len(shapes), rung), as_line) for rung in (0, len(ladder) - 2)]
         finalists = np.unique(np.argsort(first)[:, -_FINALISTS:])
         shape, rung = (grid.ravel() for grid in np.meshgrid(finalists, np.arange(len(ladder))))
-        final = evidence(rung, *(None if item is None else item[shape] for item in (terms, lines)))
-        return int(shape[final.argmax()]), float(final.max())
+        final = evidence(shapes[shape], rung, as_line)
+        return int(shape[final.argmax()]), int(rung[final.argmax()]), float(final.max())
 
-    def line_shapes(*choices: Sequence) -> Array:
-        return np.stack([_line(points, *choice).mean(1) for choice in product(*choices)])
+    def best_line(
+        places: Array, widths: Array, tails: Sequence[tuple[int, int]]
+    ) -> tuple[float, float, int, float]:
+        """The place, width, widening and evidence. A strong line needs a finer grid than the first."""
+        choices = list(product(places, widths, tails))
+        for step in range(_REFINEMENTS + 1):
+            winner, rung, merit = best(np.stack([_line(points, *choice).mean(1) for choice in choices]))
+            place, width, tail = choices[winner]
+            near = np.array([-1, 0, 1]) / 2**step
+            choices = list(product(place + near / 20, np.minimum(width * 1.25**near, widths.max()), [tail]))
+        return float(place), float(width), rung, merit
 
-    peaks = list(product(_PEAK_PLACES, _PEAK_WIDTHS, _TAILS))
-    winner, merit = best(lines=line_shapes(list(_PEAK_PLACES), _PEAK_WIDTHS, _TAILS))
+    place, width, rung, merit = best_line(_PEAK_PLACES, _PEAK_WIDTHS, _TAILS)
     scaled = [((points - place) / width, width) for place, width in product(_EDGE_PLACES, _EDGE_WIDTHS)]
     steps = np.stack([expit(x).mean(1) for x, _ in scaled])[..., None]
     kinks = np.stack([width * np.logaddexp(0, -x).mean(1) for x, width in scaled])[..., None]
+    swells = [_line(points, *choice, _TAILS[0]).mean(1) for choice in product(_SWELL_PLACES, _SWELL_WIDTHS)]
     rivals = {
-        "edge": max(best(terms)[1] for terms in (steps, kinks, np.concatenate([steps, kinks], axis=2))),
-        "swell": best(lines=line_shapes(list(_SWELL_PLACES), _SWELL_WIDTHS, _TAILS[:1]))[1],
-        "neighbour": best(lines=line_shapes(list(_NEIGHBOUR_PLACES), _PEAK_WIDTHS[1::2], _TAILS[::2]))[1],
+        "edge": max(
+            best(terms, False)[-1] for terms in (steps, kinks, np.concatenate([steps, kinks], axis=2))
+        ),
+        "swell": best(np.stack(swells))[-1],
+        "neighbour": best_line(_NEIGHBOUR_PLACES, _PEAK_WIDTHS[1::2], _TAILS[::2])[-1],
     }
-    place, width, _ = peaks[winner]
-    scatter = float(background.scatter[0])
-    return Contest(
-        float(place), width, {kind: 2 * (merit - rival) / scatter for kind, rival in rivals.items()}
-    )
+    leads = {kind: 2 * (merit - rival) / float(background.scatter[0]) for kind, rival in rivals.items()}
+    return Contest(place, width, leads, _MARGIN * rung, _towers(background, place, width))
 
 
 def _line(points: Array, place: float, width: float, tails: tuple[int, int]) -> Array:
@@ -124,16 +143,53 @@ def _step(background: Background) -> float:
     On a steady slope, each side's own trend leads to the other side. Beside a turn-on it does not: one side
     is steep and the other level, and the window may already have the level side's height.
     """
-    counts = background.widened
-    offsets = counts.bins.offsets
-    sides = np.stack([(sign * offsets > _FLANK[0]) & (sign * offsets < _FLANK[1]) for sign in (-1, 1)])
-    total = counts.total * sides
-    if np.count_nonzero(total, axis=1).min() < 2:
+    if not (flanks := _Flanks.fit(background)):
         return 1.0
-    middles = (total > 0) @ offsets / np.count_nonzero(total, axis=1)
-    design = np.stack([np.ones(sides.shape), offsets - middles[:, None]], axis=-1)
-    fit = regress(counts.passed * sides, total, design, np.array([FREE, _SIZE]))
-    (levels, slopes), errors = fit.values.T, np.sqrt(np.linalg.inv(fit.information)[:, 1, 1])
-    across = np.diff(levels)[0] / np.diff(middles)[0]
-    steady = max((np.sign(across) * slopes + _SLOPE_ERRORS * errors).min() + _SLOPE_SLACK, 0)
-    return float(np.exp(max(abs(across) - steady, 0) * abs(middles[int(across > 0)])))
+    steady = (
+        np.sign(flanks.across) * flanks.slopes + _SLOPE_ERRORS * flanks.slope_errors
+    ).min() + _SLOPE_SLACK
+    return float(
+        np.exp(max(abs(flanks.across) - max(steady, 0), 0) * abs(flanks.middles[int(flanks.across > 0)]))
+    )
+
+
+def _towers(background: Background, place: float, width: float) -> bool:
+    """A background that bends down stays below each side's trend; one that bends up, below the chord."""
+    if not (flanks := _Flanks.fit(background)):
+        return False
+    counts, distances = background.widened, place - flanks.middles
+    top = (counts.bins.lows < place + width / 2) & (counts.bins.highs > place - width / 2)
+    passed, total = counts.passed[0, top].sum(), counts.total[0, top].sum()
+    trends = flanks.levels + flanks.slopes * distances + 2 * flanks.slope_errors * np.abs(distances)
+    highest = max(*trends, flanks.levels[0] + flanks.across * distances[0])
+    return bool(passed - 3 * np.sqrt(passed) > _TOWERING * total * expit(highest))
+
+
+@dataclass(frozen=True)
+class _Flanks:
+    """A straight line through the logits on each side of the window, with its level at its own middle."""
+
+    middles: Array
+    levels: Array
+    slopes: Array
+    slope_errors: Array
+
+    @classmethod
+    def fit(cls, background: Background) -> _Flanks | None:
+        counts = background.widened
+        offsets = counts.bins.offsets
+        sides = np.stack([(sign * offsets > _FLANK[0]) & (sign * offsets < _FLANK[1]) for sign in (-1, 1)])
+        total = counts.total * sides
+        if np.count_nonzero(total, axis=1).min() < 2:
+            return None
+        middles = (total > 0) @ offsets / np.count_nonzero(total, axis=1)
+        design = np.stack([np.ones(sides.shape), offsets - middles[:, None]], axis=-1)
+        # Half an event more on each side keeps an empty one from lying infinitely low.
+        extra = total / total.sum(1, keepdims=True) / 2
+        fit = regress(counts.passed * sides + extra, total + extra, design, np.array([FREE, _SIZE]))
+        return cls(middles, *fit.values.T, np.sqrt(np.linalg.inv(fit.information)[:, 1, 1]))
+
+    @property
+    def across(self) -> float:
+        """The slope of the line from one side to the other."""
+        return float(np.diff(self.levels)[0] / np.diff(self.middles)[0])

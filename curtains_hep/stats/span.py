@@ -11,7 +11,7 @@ __all__ = ["usable_span"]
 
 # Where the spectrum falls below this share of its trend, a trigger or a selection is shaping the events.
 _TURNED_OFF = 0.7
-# So many events within an eighth of a side-band of the last one mean that a cut ends the spectrum there.
+# A spectrum is cut off if its last window holds this many events, and does not thin out towards its end.
 _CUT_OFF = 10
 
 
@@ -38,8 +38,16 @@ def usable_span(mass: Array, weights: Array, window: Window) -> Band:
 
     start, stop = sr.low - reaches[0], sr.high + reaches[1]
     lightest, heaviest = mass.min(initial=stop), mass.max(initial=start)
-    if lightest > start and np.count_nonzero(mass < lightest + step / 4) >= _CUT_OFF:
+    if lightest > start and _is_cut_off((mass - lightest) / sr.width):
         start = min(lightest, sr.low)
-    if heaviest < stop and np.count_nonzero(mass > heaviest - step / 4) >= _CUT_OFF:
+    if heaviest < stop and _is_cut_off((heaviest - mass) / sr.width):
         stop = max(np.nextafter(heaviest, np.inf), sr.high)
     return Band(float(start), float(stop))
+
+
+def _is_cut_off(depth: Array) -> bool:
+    """``depth`` is in window widths from the last event. A lone peak at the end has nothing before it."""
+    edge, last, before = (
+        np.count_nonzero((depth >= a) & (depth < b)) for a, b in ((0, 0.25), (0, 1), (1, 2))
+    )
+    return bool(last >= _CUT_OFF and edge >= last / 10 and before >= last / 3)

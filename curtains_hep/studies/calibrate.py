@@ -7,7 +7,6 @@ from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
-from curtains_hep.analysis.excesses import EVIDENCE
 from curtains_hep.analysis.samples import check_sample, hide, sorted_masses, split_signal, thin_band
 from curtains_hep.analysis.shuffle import Shuffler
 from curtains_hep.analysis.window import WindowData
@@ -17,7 +16,7 @@ from curtains_hep.events import Events
 from curtains_hep.models import registry
 from curtains_hep.pages import calibrate as pages
 from curtains_hep.results.calibrate import CalibrateResult, CutCalibration
-from curtains_hep.results.scan import GlobalResult, WindowResult
+from curtains_hep.results.scan import EVIDENCE, GlobalResult, WindowResult
 from curtains_hep.runs.plan import pack_plan
 from curtains_hep.runs.tasks import InputEvents, Record, Task
 from curtains_hep.seeds import derive_seed

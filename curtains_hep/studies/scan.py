@@ -10,7 +10,7 @@ from importlib.util import find_spec
 import numpy as np
 
 from curtains_hep import __version__
-from curtains_hep.analysis.excesses import EVIDENCE, Lead, distinct, fit_peaks
+from curtains_hep.analysis.excesses import Lead, distinct, fit_peaks
 from curtains_hep.analysis.findings import Finding, plain_hunt, spectrum_counts
 from curtains_hep.analysis.samples import (
     check_sample,
@@ -30,7 +30,7 @@ from curtains_hep.models import registry
 from curtains_hep.models.contract.state import unnest
 from curtains_hep.pages import scan as pages
 from curtains_hep.pages import scan_data, verdict
-from curtains_hep.results.scan import PeakFit, Resonance, ScanResult, WindowResult
+from curtains_hep.results.scan import EVIDENCE, PeakFit, Resonance, ScanResult, WindowResult, joined
 from curtains_hep.runs.plan import pack_plan
 from curtains_hep.runs.tasks import InputEvents, Record, Task
 from curtains_hep.stats.peakfit import MassHistogram
@@ -127,7 +127,7 @@ class Scan(Study):
             global_=overall,
             excesses=tuple(self._resonance(lead, overall.trials) for lead in accepted),
             rejected=tuple(self._resonance(lead, overall.trials) for lead in rejected),
-            covered=_covered(windows),
+            covered=tuple(joined(window for window in windows if window.valid)),
             windows=tuple(windows),
             validation=tuple(self._validation_results(failures)),
             cutflow=self.summary["cutflow"],
@@ -260,7 +260,7 @@ class Scan(Study):
         return outcomes
 
     @cached_property
-    def _plain_hunt(self) -> Callable[[Window], tuple[float, Finding | None]]:
+    def _plain_hunt(self) -> Callable[[Window], tuple[float | None, Finding | None]]:
         events, config = self.samples["events"], self.config
         return cache(lambda window: plain_hunt(spectrum_counts(events, window, config), window, config))
 
@@ -321,13 +321,3 @@ def _silent(window: Window, events: int, status: str, reason: str | None) -> Win
     return WindowResult(
         low=window.sr.low, high=window.sr.high, events=events, status=status, valid=False, problems=problems
     )
-
-
-def _covered(windows: list[WindowResult]) -> tuple[tuple[float, float], ...]:
-    ranges: list[tuple[float, float]] = []
-    for window in (window for window in windows if window.valid):
-        if ranges and window.low <= ranges[-1][1]:
-            ranges[-1] = ranges[-1][0], window.high
-        else:
-            ranges.append((window.low, window.high))
-    return tuple(ranges)

@@ -17,9 +17,8 @@ from curtains_hep.errors import RunError
 from curtains_hep.events import Array, Events
 from curtains_hep.models.contract import Classifier, Context, Generator
 from curtains_hep.models.contract.state import unnest
-from curtains_hep.pages.verdict import EVIDENCE
 from curtains_hep.pages.windows import is_first_release, leading_window, state
-from curtains_hep.results.scan import Resonance, ScanResult, WindowResult
+from curtains_hep.results.scan import EVIDENCE, Resonance, ScanResult, WindowResult
 from curtains_hep.runs.tasks import Record
 from curtains_hep.studies.finished import FinishedRun
 from curtains_hep.studies.scan import Scan

@@ -73,7 +73,7 @@ def test_labels_serve_only_the_truth_figures_and_every_score_is_out_of_fold():
 
 def test_blinding_hides_a_range_and_unblinding_reuses_what_did_not_need_it(tmp_path):
     events = simulate(40_000, 200, seed=3)
-    settings = {"windows": "3000:3600:200", "workers": 1, "classifier": "kernel"}
+    settings = {"windows": "3000:3600:200", "workers": 0, "classifier": "kernel"}
     blind = curtains_hep.scan(events, out=tmp_path / "run", blind="3400:3600", **settings)
 
     beyond, neighbour, hidden = blind.windows
@@ -89,7 +89,7 @@ def test_blinding_hides_a_range_and_unblinding_reuses_what_did_not_need_it(tmp_p
 
     template = tmp_path / "run" / "steps" / "3400-3600" / "template.npz"
     written = template.stat().st_mtime_ns
-    opened = curtains_hep.scan(events, out=tmp_path / "run", **settings)
+    opened = curtains_hep.scan(events, out=tmp_path / "run", unblind=True, **settings)
     assert template.stat().st_mtime_ns == written
     assert [(item.low, item.high) for item in RunFolder(tmp_path / "run").unblindings] == [(3400, 3600)]
     never_blind = curtains_hep.scan(events, **settings)

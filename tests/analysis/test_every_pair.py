@@ -1,7 +1,8 @@
 import pytest
 
+from curtains_hep import simulate
 from curtains_hep.analysis.steps import build_templates, search_without_plots
-from curtains_hep.models import registry, simulate
+from curtains_hep.models import registry
 from curtains_hep.models.contract import Context
 from curtains_hep.results.scan import WindowResult
 from tests.analysis.windows import job_for
@@ -30,4 +31,4 @@ def test_a_generator_serves_every_classifier(generator, device):
         assert window.valid, name
         # A random cut at 5% has an SIC of 0.22.
         assert window.cuts[0].sic > 1, name
-        assert window.best.z > 3, name
+        assert window.z >= 3, name

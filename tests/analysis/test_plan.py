@@ -5,8 +5,9 @@ import pytest
 
 from curtains_hep import CurtainsError, load_config, simulate
 from curtains_hep.analysis.samples import inject, split_signal
-from curtains_hep.analysis.window import control_span, stack_label
+from curtains_hep.analysis.window import stack_label
 from curtains_hep.runs.tasks import InputEvents
+from curtains_hep.stats.span import usable_span
 from curtains_hep.studies.scan import Scan
 
 EVENTS = simulate(20_000, 500, seed=0)
@@ -27,11 +28,11 @@ def test_a_signal_file_replaces_the_labelled_rows():
     assert len(set(events.ids)) == 20_200
 
 
-def test_the_control_region_stays_above_the_spectrums_peak():
+def test_the_control_region_stays_off_the_turn_on():
     first, last = load_config(windows="3000:4600:200").scan_windows()[::7]
     events = simulate(200_000, seed=1)
-    assert first.span.low + 150 < control_span(events, first).low <= first.sb1.low
-    assert control_span(events, last) == last.span
+    assert first.span.low < usable_span(events.mass, events.weights, first).low <= first.sb1.low
+    assert usable_span(events.mass, events.weights, last) == last.span
 
 
 @pytest.mark.parametrize(
@@ -39,21 +40,23 @@ def test_the_control_region_stays_above_the_spectrums_peak():
     [
         (InputEvents(EVENTS), {"inject": 501}, "there are only 500"),
         (InputEvents(EVENTS, EVENTS), {}, "--signal needs --inject"),
-        (InputEvents(EVENTS), {"windows": "9000:9200:200"}, "9000-9200 GeV lies outside the data"),
+        (InputEvents(EVENTS), {"windows": "9000:9200:200"}, "9000-9200, lies outside the data"),
         (
             InputEvents(EVENTS[EVENTS.mass > 3000]),
             {},
-            r"SB1 \(2800-3000 GeV\) of the window 3000-3200 GeV is empty",
+            r"SB1 \(2800-3000\) is empty",
         ),
         (InputEvents(replace(EVENTS, mass=EVENTS.mass / 1000)), {}, "in TeV"),
         (InputEvents(replace(EVENTS, mass=EVENTS.mass * 1000)), {}, "in MeV"),
+        (InputEvents(EVENTS[:10]), {"windows": "auto"}, "too few"),
+        (InputEvents(EVENTS), {"reach": 1e12}, "at most 100 side-bands"),
         (InputEvents(EVENTS.without_labels()), {"classifier": "supervised"}, "needs truth labels"),
         (InputEvents(EVENTS), {"generator": "idealised-over"}, "--background"),
     ],
 )
 def test_a_sample_that_cannot_serve_is_refused_with_the_cause(inputs, settings, message):
     with pytest.raises(CurtainsError, match=message):
-        Scan.plan(load_config(settings), inputs)
+        Scan.plan(load_config({"windows": "3000:3200:200"} | settings), inputs)
 
 
 @pytest.mark.parametrize(("preset", "stacked"), [("fast", False), ("paper", True)])

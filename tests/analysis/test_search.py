@@ -7,6 +7,7 @@ from scipy.stats import norm
 import curtains_hep
 from curtains_hep import Events, PluginError, simulate
 from curtains_hep.models.classifiers.bdt import BoostedTrees
+from curtains_hep.models.generators.sidebands import Sidebands
 from tests.analysis.windows import analyse
 
 
@@ -24,6 +25,8 @@ def test_without_signal_z_is_a_unit_normal_and_the_papers_is_not():
     ]
     assert all(window.valid for window in windows)
     assert calibrated([cut.z for window in windows for cut in window.cuts])
+    assert calibrated([window.z for window in windows])
+    assert calibrated([window.inclusive_z for window in windows])
     assert not calibrated([cut.z_poisson for window in windows for cut in window.cuts])
 
 
@@ -34,7 +37,8 @@ def with_signal():
 
 def test_a_signal_is_found_described_and_counted(with_signal):
     window = analyse(with_signal)
-    assert window.best.z > 5
+    assert window.z >= window.best.z > 5
+    assert all(check.passed for check in window.checks)
     assert window.excess.description.startswith("jet masses near")
     assert 0.2 * window.signal_events < window.excess.events < 1.2 * window.signal_events
     for cut in window.cuts:
@@ -45,7 +49,7 @@ def test_a_signal_is_found_described_and_counted(with_signal):
 
 @pytest.mark.parametrize("windows", ["3150:3350:200", "3650:3850:200"])
 def test_a_signal_in_a_side_band_fakes_nothing(windows):
-    assert analyse(simulate(100_000, 1500, seed=2), windows=windows).best.z < 3
+    assert analyse(simulate(100_000, 1500, seed=2), windows=windows).z < 3
 
 
 def test_a_signal_as_large_as_the_background_does_not_veto_itself():
@@ -55,17 +59,44 @@ def test_a_signal_as_large_as_the_background_does_not_veto_itself():
     assert window.best.z > 10
 
 
-def test_a_template_that_fails_claims_nothing(with_signal):
-    window = analyse(with_signal, windows="3200:3800:600", generator="sidebands")
+class Shifted(Sidebands):
+    def sample(self, request):
+        template = super().sample(request)
+        return replace(template, features=template.features * 1.2)
+
+
+def test_a_template_that_fails_claims_nothing():
+    window = analyse(simulate(50_000, seed=1), generator=f"{__name__}:Shifted")
     assert not window.valid
     assert "does not close" in window.problems[0]
-    assert [cut.z for cut in window.cuts] == [None] * 4
+    assert [window.z, *(cut.z for cut in window.cuts)] == [None] * 5
 
 
-def test_a_window_on_the_triggers_turn_on_claims_nothing(with_signal):
-    window = analyse(with_signal, windows="2400:2600:200")
-    assert (window.valid, window.best) == (False, None)
-    assert "turn-on" in window.problems[0]
+@pytest.mark.parametrize("windows", ["2400:2600:200", "2550:2750:200"])
+def test_the_triggers_turn_on_is_no_excess(with_signal, windows):
+    window = analyse(with_signal, windows=windows)
+    assert max(window.z or 0, window.inclusive_z) <= 3
+
+
+def test_a_classifier_without_candidates_passes_3_sigma_by_the_sequence_of_folds():
+    assert analyse(simulate(60_000, 500, seed=8), classifier="bdt").z > 6
+
+
+def test_the_seed_does_not_decide_a_discovery():
+    events = simulate(100_000, 90, seed=9)
+    zs = [analyse(events, seed=seed).z for seed in range(3)]
+    assert min(zs) > 3
+    assert np.ptp(zs) < 0.8
+
+
+@pytest.mark.parametrize(("name", "value", "spread"), [("mj1", 300, 15), ("delta_r", 4.1, 0.05)])
+def test_a_signal_that_shows_in_one_feature_is_found(name, value, spread):
+    events, rng = simulate(100_000, seed=10), np.random.default_rng(0)
+    signal = events[np.flatnonzero(np.abs(events.mass - 3500) < 100)[:300]]
+    features = rng.permuted(signal.features, axis=0)
+    features[:, events.names.index(name)] = rng.normal(value, spread, 300)
+    signal = replace(signal, features=features, mass=rng.normal(3500, 70, 300), ids=signal.ids + len(events))
+    assert analyse(Events.concatenate([events, signal])).z > 5
 
 
 def test_the_scale_of_the_weights_changes_the_counts_alone(with_signal):
@@ -111,7 +142,7 @@ def test_a_classifier_that_returns_nan_is_named():
 
 def test_real_events_show_an_injected_signal_at_its_mass(shared_data):
     result = curtains_hep.scan(
-        shared_data / "lhco" / "rd_100k.features.h5", inject=1000, windows="3200:3800:200"
+        shared_data / "lhco" / "rd_100k.features.h5", inject=1000, windows="3200:3800:200", workers=0
     )
     assert (result.global_.low, result.global_.high) == (3400, 3600)
     assert result.global_.z > 5

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -6,7 +8,7 @@ from curtains_hep.analysis.shuffle import Shuffler
 from curtains_hep.errors import InputError
 from curtains_hep.events import Events
 from curtains_hep.io.simulator import simulate
-from curtains_hep.windows import Band, Window
+from curtains_hep.windows import Band, Bands, Window
 
 SR = Band(3400, 3600)
 WINDOWS = [Window(SR, sideband=200, outer=200, reach=600)]
@@ -49,9 +51,20 @@ def test_no_event_is_used_twice_and_seeds_decide():
     assert not np.array_equal(first, other)
 
 
-def test_blinded_events_get_features_unless_they_are_most(events):
-    shuffled = Shuffler(hide(events, SR), WINDOWS).draw(0)
+@pytest.mark.parametrize("hidden", [SR, Band(2900, 4100)])
+def test_blinded_events_get_features(events, hidden):
+    shuffled = Shuffler(hide(events, Bands([hidden])), WINDOWS).draw(0)
     assert len(shuffled) == len(events)
-    assert np.isfinite(shuffled.features).all()
+    medians = [np.median(sample[SR.contains(sample.mass)].features, axis=0) for sample in (events, shuffled)]
+    np.testing.assert_allclose(*medians, rtol=0.08)
+
+
+def test_a_sample_that_is_all_blinded_is_refused(events):
     with pytest.raises(InputError, match="blinded"):
-        Shuffler(hide(events, Band(2000, 3600)), WINDOWS)
+        Shuffler(hide(events, Bands([Band(2000, 4199)])), WINDOWS)
+
+
+def test_flags_stay_flags(events):
+    features = np.where(np.arange(len(events))[:, None] % 20, events.features, -999)
+    shuffled = Shuffler(replace(events, features=features), WINDOWS).draw(0)
+    assert (shuffled.features == -999).mean() == pytest.approx(0.05, abs=0.004)

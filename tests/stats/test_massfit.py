@@ -49,8 +49,7 @@ def fitted():
         "weighted": (events_of(flat, dijet_density(TRUTH, flat)), WINDOW),
         "diphoton": (events_of(100 + rng.exponential(30, 3000)), diphoton),
     }
-    fits = [fit_sidebands(*case, 13000.0) for case in cases.values()]
-    return mass, dict(zip(cases, fits, strict=True))
+    return mass, {name: fit_sidebands(*case, 13000.0) for name, case in cases.items()}
 
 
 def shape(fit):

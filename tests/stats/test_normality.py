@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
 
-from curtains_hep.results.calibrate import CutCalibration
 from curtains_hep.stats.normality import overstated, pulls, understated
 
 
 def judge(z, p=()):
-    cuts = [CutCalibration(efficiency=0.01, z=pulls(z), z_poisson=None)]
-    return " ".join(overstated(cuts, list(p))), " ".join(understated(cuts, list(p)))
+    named = {"z": pulls(z)}
+    return " ".join(overstated(named, list(p))), " ".join(understated(named, list(p)))
 
 
 def test_pulls_skip_missing_values():

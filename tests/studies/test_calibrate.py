@@ -9,12 +9,12 @@ from curtains_hep.io.simulator import simulate
 SETTINGS = {"windows": "3200:3600:200", "cuts": [0.05, 0.01], "classifier": "kernel", "folds": 3}
 
 
-def calibrate(sample, client, out=None, settings=SETTINGS, **options):
-    return curtains_hep.calibrate(sample, settings | {"calibrate": options}, client=client, out=out)
+def calibrate(sample, out=None, settings=SETTINGS, **options):
+    return curtains_hep.calibrate(sample, settings | {"calibrate": options}, client=out=out)
 
 
-def test_simulated_scans_are_independent_and_give_a_page(tmp_path, client, printed):
-    result = calibrate(None, client, tmp_path, experiments=3, events=20_000)
+def test_simulated_scans_are_independent_and_give_a_page(tmp_path, printed):
+    result = calibrate(None, tmp_path, experiments=3, events=20_000)
     assert (result.source, result.experiments, result.windows, result.invalid) == ("simulator", 3, 6, 0)
     assert len(set(result.global_p)) == 3
     for cut in result.cuts:
@@ -25,15 +25,15 @@ def test_simulated_scans_are_independent_and_give_a_page(tmp_path, client, print
 
 
 def test_a_strong_unlabelled_signal_in_the_input_leaves_no_excess(client):
-    result = calibrate(simulate(30_000, 600, seed=2).without_labels(), client, experiments=4)
+    result = calibrate(simulate(30_000, 600, seed=2).without_labels(), experiments=4)
     assert (result.source, result.events, result.windows) == ("input", 30_600, 8)
     assert max(max(cut.z.values) for cut in result.cuts) < 3
 
 
-def test_tail_trials_split_any_pool_fairly_and_leave_labelled_signal_out(client, printed):
+def test_tail_trials_split_any_pool_fairly_and_leave_labelled_signal_out(printed):
     events = simulate(60_000, 500, seed=4).with_features(["mj1", "delta_mj"])
     settings = SETTINGS | {"features": events.names, "oversampling": 2, "cuts": [0.05, 0.001]}
-    result = calibrate(events, client, None, settings, mode="tail", experiments=40, events=1000)
+    result = calibrate(events, None, settings, mode="tail", experiments=40, events=1000)
     loose, tight = result.cuts
     assert result.cutflow["background kept"] == 60_000
     assert len(loose.z.values) == len(result.global_p) == 40
@@ -46,7 +46,7 @@ def test_tail_trials_split_any_pool_fairly_and_leave_labelled_signal_out(client,
 
 
 def test_tail_trials_can_be_simulated(client):
-    result = calibrate(None, client, mode="tail", experiments=2, events=1000)
+    result = calibrate(None, mode="tail", experiments=2, events=1000)
     assert (result.source, result.experiments, result.events) == ("simulator", 2, 1000)
 
 

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+
+import curtains_hep
+from curtains_hep import Events, load_config
+from curtains_hep.analysis.findings import inclusive_z
+from curtains_hep.stats.significance import to_global
+from curtains_hep.windows import automatic_regions
+from tests.analysis.spectra import SPECTRA, draw, falling, without_features
+
+QUICK = {"features": ["x"], "input": {"mass": "m"}, "classifier": "kernel", "folds": 2, "workers": 0}
+
+
+def with_noise(mass, rng):
+    return Events.from_columns(mass, {"x": rng.normal(size=len(mass))})
+
+
+@pytest.mark.parametrize("name", SPECTRA)
+def test_the_plain_hunt_takes_no_turn_on_or_edge_for_a_peak(name):
+    events, config = without_features(draw(SPECTRA[name], 50_000, np.random.default_rng(5))), load_config()
+    windows = config.scan_windows(events.mass)
+    assert (
+        to_global(max(inclusive_z(events, window, config) or 0 for window in windows), 2 * len(windows)) < 3
+    )
+
+
+def test_several_plain_peaks_are_each_listed_even_beyond_the_background():
+    rng = np.random.default_rng(0)
+    peaks = {1300: 6000, 1600: 500, 3500: 60}
+    mass = np.r_[
+        draw(falling, 20_000, rng), *(rng.normal(at, 0.012 * at, size) for at, size in peaks.items())
+    ]
+    result = curtains_hep.scan(with_noise(mass, rng), **QUICK)
+    found = sorted(result.excesses, key=lambda excess: excess.mass)
+    assert len(found) == 3
+    for excess, (at, size) in zip(found, peaks.items(), strict=True):
+        assert excess.z > 5
+        assert excess.efficiency is None
+        assert abs(excess.mass - at) < 4 * excess.mass_error
+        assert abs(excess.width - 0.012 * at) < 4 * excess.width_error
+        assert abs(excess.events - size) < 4 * excess.events_error
+    assert result.windows[-1].status == "skipped"
+    ((low, high),) = result.covered
+    assert low < 1100 < 2200 < high < 2500
+
+
+def test_a_variable_of_both_signs_is_scanned():
+    rng = np.random.default_rng(1)
+    motion = np.r_[rng.normal(-1, 3, 15_000), rng.normal(-4, 0.2, 60)]
+    events = Events.from_columns(motion, {"x": np.r_[rng.normal(size=15_000), rng.normal(3, 0.2, 60)]})
+    (excess,) = curtains_hep.scan(events, **QUICK | {"resolution": 0.08}).excesses
+    assert excess.mass == pytest.approx(-4, abs=0.15)
+    assert excess.features == ("x",)
+
+
+@pytest.mark.parametrize("unit", [1e-3, 1.0, -1.0, 1e6])
+def test_automatic_windows_overlap_by_half_in_any_unit(unit):
+    mass = unit * draw(falling, 50_000, np.random.default_rng(2))
+    regions = automatic_regions(np.r_[mass, np.zeros(500)], 0.06)
+    assert regions[0].low < mass.min() < mass.max() < regions[-1].high
+    for first, second, third in zip(regions, regions[1:], regions[2:], strict=False):
+        assert first.low < second.low < first.high == third.low
+        assert first.width / abs(first.centre) == pytest.approx(0.06, rel=0.03)
+
+
+def test_real_muon_pairs_show_the_known_resonances_and_no_other(shared_data, request):
+    config = request.config.rootpath / "jobs" / "cms-dimuons.yaml"
+    events = curtains_hep.read_events(shared_data / "cms" / "dimuons.h5", load_config(config))
+    config = load_config(config)
+    found = [w.sr for w in config.scan_windows(events.mass) if (inclusive_z(events, w, config) or 0) > 4]
+    known = np.array([3.097, 3.686, 9.46, 91.19])
+    assert all(any(region.contains(known[[k]])[0] for region in found) for k in range(4))
+    assert all(
+        np.abs(np.r_[known, 10.02, 10.36] - region.centre).min() < 0.7 * region.width for region in found
+    )
