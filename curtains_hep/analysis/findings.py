@@ -24,6 +24,9 @@ _RIVALS = {
     "neighbour": ("Is it in this window?", "a peak beside the window"),
 }
 _FEWEST_BINS_A_SIDE = 2
+# A turn-on and a falling spectrum make a hump, which a peak may fit a little better by chance. A true peak's
+# lead grows with z², so it must reach this share of that, up to a lead that chance does not give.
+_LEAD_SHARE, _AMPLE_LEAD = 0.12, 12.0
 
 
 class Finding(Result):
@@ -55,16 +58,19 @@ class Finding(Result):
         return self.z if self.passed else 0.0
 
 
-def examine_shape(z: float, background: Background, priors: Sequence[float], sr: Band) -> Finding:
+def examine_shape(
+    z: float, background: Background, priors: Sequence[float], sr: Band, least_lead: float = 0.0
+) -> Finding:
     """Put one selection's excess to the checks that need its masses alone."""
     outcome, checks = contest(background, priors), []
+    margin = max(outcome.margin, least_lead)
     for kind, (question, rival) in _RIVALS.items():
         lead = outcome.leads[kind]
-        passed = lead > outcome.margin
+        passed = lead > margin
         verdict = "better" if lead > 0 else "worse"
         answer = f"a peak in the window fits {verdict} than {rival}, by {abs(lead):.0f} in χ²"
-        if 0 < lead <= outcome.margin:
-            answer += f", but a background this uneven calls for {outcome.margin:.0f}"
+        if 0 < lead <= margin:
+            answer += f", and {margin:.0f} is needed"
         if not passed and kind != "neighbour" and outcome.towers:
             passed, answer = True, "it is over twice as high as the trend of either side would have it"
         checks.append(
@@ -83,7 +89,7 @@ def examine_shape(z: float, background: Background, priors: Sequence[float], sr:
         width=outcome.width * sr.width,
         events=excess[0, counts.bins.inside].sum(),
         span=(edges[0], edges[-1]) if counts.bins.interpolates else (sr.low, sr.high),
-        elsewhere=outcome.leads["neighbour"] <= min(outcome.margin, *outcome.leads.values()),
+        elsewhere=outcome.leads["neighbour"] <= min(margin, *outcome.leads.values()),
         gaps=tuple(zip(edges[:-1][unused], edges[1:][unused], strict=True)),
     )
 
@@ -108,7 +114,9 @@ def plain_hunt(spectrum: Counts, window: Window, config: Config) -> tuple[float 
     z = float(background.significances(model.peak_width)[0])
     if z <= model.examine_above:
         return z, None
-    finding = examine_shape(z, background, model.spectrum_priors, window.sr)
+    finding = examine_shape(
+        z, background, model.spectrum_priors, window.sr, min(_LEAD_SHARE * z**2, _AMPLE_LEAD)
+    )
     return finding.claim, finding
 
 

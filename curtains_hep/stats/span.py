@@ -11,8 +11,8 @@ __all__ = ["usable_span"]
 
 # Where the spectrum falls below this share of its trend, a trigger or a selection is shaping the events.
 _TURNED_OFF = 0.7
-# A spectrum is cut off if its last window holds this many events, and does not thin out towards its end.
-_CUT_OFF = 10
+# A spectrum is cut off if this many events lie within a quarter of a window of its end.
+_CUT_OFF = 4
 
 
 def usable_span(mass: Array, weights: Array, window: Window) -> Band:
@@ -50,4 +50,4 @@ def _is_cut_off(depth: Array) -> bool:
     edge, last, before = (
         np.count_nonzero((depth >= a) & (depth < b)) for a, b in ((0, 0.25), (0, 1), (1, 2))
     )
-    return bool(last >= _CUT_OFF and edge >= last / 10 and before >= last / 3)
+    return bool(edge >= _CUT_OFF and before >= last / 3)
