@@ -156,7 +156,7 @@ def _unweighted(simulation: Events, seed: int) -> Events:
     kept = simulation[event_draws(simulation, seed, "unweight") < _positive(simulation)]
     if len(kept) < _LEAST_PREDICTED:
         raise InputError(
-            f"The weights predict only {simulation.weights.sum():.3g} events. limits takes a weighted input as "
+            f"The weights predict only {simulation.weights.sum():.3g} events. A weighted input is taken as "
             "a simulation, so scale its weights to the expected numbers of events at your luminosity."
         )
     cutflow = {**simulation.cutflow, "drawn in proportion to their weights": len(kept)}
