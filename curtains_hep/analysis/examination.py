@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,9 +13,10 @@ from curtains_hep.analysis.findings import Finding, examine_shape
 from curtains_hep.events import Array
 from curtains_hep.results.scan import Check
 from curtains_hep.stats.background import Background
+from curtains_hep.stats.binning import Counts
 from curtains_hep.stats.shapes import survives_step
 
-__all__ = ["Examination", "examine"]
+__all__ = ["Examination", "Treatment", "examine"]
 
 # The folds' selection is unbiased, so it is the one shown unless a candidate's is this much better.
 _CANDIDATE_LEAD = 1.25
@@ -24,22 +25,35 @@ _FROZEN_SHARE = 0.5
 # A feature carries the excess if swapping it for another event's fails this share of the selected events.
 _CARRIES = 0.3
 _MOST_SWAPPED = 2000
+# Events that pass a cut between these multiples as loose look like the excess, but are mostly background.
+_LOOKALIKES = (2, 6)
+# No smooth drift makes them this much rarer within one and a half windows.
+_FEWEST_LOOKALIKES = 0.2
 
 
-def examine(
-    found: Classification, names: Sequence[str], frozen: Array | None, earlier: Sequence[Check]
-) -> tuple[Finding, Examination]:
+@dataclass(frozen=True)
+class Treatment:
+    """What the preparation did to a window's features.
+
+    Attributes:
+        names: those of the features.
+        frozen: the features of all events without their treatment against the mass, if they had any.
+        sculpting: whether they were seen to resolve the mass.
+        checks: those of the window as a whole.
+    """
+
+    names: Sequence[str]
+    frozen: Array | None = None
+    sculpting: bool = False
+    checks: tuple[Check, ...] = ()
+
+
+def examine(found: Classification, treatment: Treatment) -> tuple[Finding, Examination]:
     """The most significant selection that passes every check, or else the most significant one.
 
     Each has paid for its trials, so a flaw that one of them selects does not hide a signal in another.
-
-    Args:
-        found: with at least one selection worth examining.
-        names: those of its features.
-        frozen: the features without their treatment against the mass, if they had any.
-        earlier: checks of the window as a whole.
     """
-    examined = [Examination(found, selection, names, frozen, tuple(earlier)) for selection in found.promising]
+    examined = [Examination(found, selection, treatment) for selection in found.promising]
     best = next((item for item in examined if item.finding.passed), None)
     if best is None:
         return examined[0].finding, examined[0]
@@ -60,9 +74,7 @@ class Examination:
 
     found: Classification
     selection: Selection
-    names: Sequence[str]
-    frozen: Array | None
-    earlier: tuple[Check, ...]
+    treatment: Treatment
 
     @cached_property
     def cut(self) -> tuple[float, float, Background]:
@@ -85,47 +97,61 @@ class Examination:
         shape = finding.checks if found.bins.interpolates else ()
         return finding.model_copy(
             update={
-                "checks": (*shape, *self._frozen_checks(), *self.earlier, carried),
+                "checks": (*shape, *self._frozen_checks(), *self.treatment.checks, carried),
                 "elsewhere": finding.elsewhere and bool(shape),
                 "efficiency": efficiency,
                 "features": features,
             }
         )
 
-    def _frozen_checks(self) -> list[Check]:
+    def _frozen_checks(self) -> Iterator[Check]:
         """Ranking at each mass can bend a turn-on into a peak, which a cut that stays put does not."""
-        if self.frozen is None:
-            return []
-        scored, naive_z = self.selection.scored, self.cut[1]
-        tails = self.selection.tails_of(np.arange(len(scored.tails)), self.frozen)
-        inside = len(self.found.data.features)
-        same_size = np.sort(tails[:inside])[min(np.count_nonzero(self.passing < inside), inside - 1)]
-        (z,), background = self.found.test.at_cuts(replace(scored, tails=tails), [same_size])
+        if self.treatment.frozen is None:
+            return
+        scored, naive_z, inside = self.selection.scored, self.cut[1], len(self.found.data.features)
+        scored = replace(
+            scored, tails=self.selection.tails_of(np.arange(len(scored.tails)), self.treatment.frozen)
+        )
+        sizes = np.count_nonzero(self.passing < inside) * np.array([*_LOOKALIKES[::-1], 1])
+        *looser, same_size = np.sort(scored.tails[:inside])[np.minimum(sizes, inside - 1)]
+
+        (z,), background = self.found.test.at_cuts(scored, [same_size])
         stands, share = survives_step(background)
         passed = bool(stands and z > _FROZEN_SHARE * naive_z)
         answer = (
             f"{'Yes' if passed else 'No'}: the cut's uncalibrated significance goes from {naive_z:.1f} to "
             f"{z:.1f}, and {share:.0%} of the excess stands above both sides."
         )
-        return [
-            Check(
-                question="Does it stay under a plain cut on the features, the same at every mass?",
-                passed=passed,
-                answer=answer,
-            )
-        ]
+        question = "Does it stay under a plain cut on the features, the same at every mass?"
+        yield Check(question=question, passed=passed, answer=answer)
+        if self.treatment.sculpting and sizes[0] < inside:
+            yield _lookalikes_check(Counts.of_cuts(self.found.bins, scored, looser, exclusive=True)[[0]])
 
     def _carriers(self) -> tuple[tuple[str, ...], Check]:
         features, inside = self.found.features, len(self.found.data.features)
         rows = np.resize(self.passing[self.passing < inside], _MOST_SWAPPED)
         donors = np.random.default_rng(0).integers(inside, size=len(rows))
-        swapped = np.tile(features[rows], (len(self.names), 1, 1))
+        swapped = np.tile(features[rows], (len(self.treatment.names), 1, 1))
         for column, block in enumerate(swapped):
             block[:, column] = features[donors, column]
-        tails = self.selection.tails_of(np.tile(rows, len(self.names)), np.concatenate(swapped))
-        lost = (tails.reshape(len(self.names), -1) >= self.cut[0]).mean(1)
+        tails = self.selection.tails_of(np.tile(rows, len(self.treatment.names)), np.concatenate(swapped))
+        lost = (tails.reshape(len(self.treatment.names), -1) >= self.cut[0]).mean(1)
         order = [column for column in np.argsort(-lost) if lost[column] >= min(_CARRIES, lost.max())]
-        shares = ", ".join(f"{self.names[column]} ({lost[column]:.0%})" for column in order)
+        shares = ", ".join(f"{self.treatment.names[column]} ({lost[column]:.0%})" for column in order)
         answer = f"The share of its events that fail the cut with another event's value: {shares}."
         check = Check(question="Which features carry it?", passed=True, answer=answer)
-        return tuple(self.names[column] for column in order), check
+        return tuple(self.treatment.names[column] for column in order), check
+
+
+def _lookalikes_check(counts: Counts) -> Check:
+    """A kinematic limit piles events up beside it, as a resonance would. But it leaves none beyond it."""
+    offsets, passed, total = counts.bins.offsets, counts.passed[0], counts.total[0]
+    beside = [np.abs(offsets - side * 1.5) < 0.5 for side in (-1, 1)]
+    usual = passed[counts.bins.inside].sum() / total[counts.bins.inside].sum()
+    share = min((passed[side].sum() + 1) / (usual * total[side].sum() + 1) for side in beside)
+    answer = f"on the poorer side, they are {share:.0%} as common as in the window."
+    return Check(
+        question="Do events that nearly pass its cut occur on both sides?",
+        passed=share > _FEWEST_LOOKALIKES,
+        answer=f"{'Yes' if share > _FEWEST_LOOKALIKES else 'No'}: {answer}",
+    )

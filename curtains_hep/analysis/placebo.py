@@ -102,7 +102,7 @@ class Placebo:
         for rounds in range(_MOST_ROUNDS + 1):
             scores = preparation.scores(self.features, self.events)
             # Features that were seen to resolve the mass must clear a higher bar.
-            blame = self._broad(scores, self.model.placebo_limit * (_ONCE_SEEN if rounds else 1))
+            blame = self._broad(scores, _ONCE_SEEN if rounds else 1.0)
             blame = self._compact(scores) if blame is None else blame
             if blame is None or rounds == _MOST_ROUNDS:
                 break
@@ -120,7 +120,7 @@ class Placebo:
             question="Is it absent at other masses?", passed=blame is None, answer=answer
         )
 
-    def _broad(self, scores: Array, limit: float) -> Array | None:
+    def _broad(self, scores: Array, leniency: float) -> Array | None:
         """Each feature's blame, if trees tell the window from its neighbours even in the bulk of events."""
         if not (contrast := _Contrast.of(self.events, self.window.sr)):
             return None
@@ -143,7 +143,7 @@ class Placebo:
         verdicts = held_out(scores)
         bulk = verdicts < np.quantile(verdicts, _BULK)
         whole, left = (contrast.significance(verdicts, kept) for kept in (np.ones_like(bulk), bulk))
-        if left < max(limit, _BULK_SHARE * whole):
+        if left < leniency * max(self.model.placebo_limit, _BULK_SHARE * whole):
             return None
         swapped = (_swapped(scores, scores, column) for column in range(scores.shape[1]))
         return np.array([left - contrast.significance(held_out(item), bulk) for item in swapped]).clip(0)

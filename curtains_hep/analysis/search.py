@@ -11,7 +11,7 @@ import numpy as np
 
 from curtains_hep.analysis.classification import Classification
 from curtains_hep.analysis.crossfit import Folded
-from curtains_hep.analysis.examination import examine
+from curtains_hep.analysis.examination import Treatment, examine
 from curtains_hep.analysis.findings import Finding, plain_hunt
 from curtains_hep.analysis.placebo import Placebo
 from curtains_hep.analysis.preparation import Preparation
@@ -123,23 +123,23 @@ class Search:
 
     def _examine(self) -> tuple[Finding | None, Arrays]:
         """The classifier's excess, if it has one, with the events that it consists of."""
-        job, checks, frozen = self.job, [], None
+        job, treatment = self.job, Treatment(self._names)
         if self.preparation and self.classification.promising:
             events = Events.concatenate([job.data.without_labels(), self.control])
             placebo = Placebo(
                 events, self.view(events).features, job.window, job.span, self.config.statistics
             )
             preparation, check = placebo.enforce(self.preparation)
-            checks.append(check)
             if preparation is not self.preparation:
                 self.preparation = preparation
                 self.classification = self._classify()
             frozen = (
                 self._prepared(events, frozen=True) if preparation.morph or preparation.blur.any() else None
             )
+            treatment = Treatment(self._names, frozen, bool(preparation.sculpting), (check,))
         if not self.classification.promising:
             return None, {}
-        finding, examination = examine(self.classification, self._names, frozen, checks)
+        finding, examination = examine(self.classification, treatment)
         passing = job.data[examination.passing[examination.passing < len(job.data)]]
         description = (
             describe_excess(job.smoothing.undo(passing), self._data_in_units).description if passing else ""

@@ -3,8 +3,8 @@
     python -m tests.benchmarks.flaws OUT [--files FOLDER] [--seeds 5] [CASE...]
 
 Without ``--files`` the cases are those of ``tests/analysis/flaws.py``. With it, they are read from
-``FOLDER/SEED/CASE.parquet``, with ``CASE.signal.parquet`` and the settings in ``CASE.yaml``. Each finished scan is
-kept in OUT, so the command can be repeated to go on.
+``FOLDER/SEED/CASE.parquet``, with ``CASE.signal.parquet`` and the settings in ``CASE.yaml``. Each finished
+scan is kept in OUT, so the command can be repeated to go on.
 """
 
 import argparse
