@@ -53,7 +53,10 @@ GROUPS = {
     "five": [Case("rd_like", injected) for injected in (280, 350)],
     "full": prongs("substructure-full", [187], [225], [225], [225]),
     "shapes": [Case("broad", 660), Case("two-modes", 660), Case("correlation", 880)],
-    "seeds": [Case("rd_like", 300, fixed=True), Case("signal_3500_500_100_22", 150, "substructure", fixed=True)],
+    "seeds": [
+        Case("rd_like", 300, fixed=True),
+        Case("signal_3500_500_100_22", 150, "substructure", fixed=True),
+    ],
 }
 
 
@@ -68,7 +71,9 @@ def samples(data, case):
         background = tuple(data / "substructure" / f"qcd_{part}.parquet" for part in (1, 2))
         return read(background, case.features), read.__wrapped__([path], case.features)
     if (path := data / "sim" / f"{case.signal}.features.h5").exists():
-        events, signal = (read((file,), case.features) for file in (path.with_name("rd_like.features.h5"), path))
+        events, signal = (
+            read((file,), case.features) for file in (path.with_name("rd_like.features.h5"), path)
+        )
     else:
         events = signal = simulate(1_000_000, 20_000, seed=11, shape=case.signal)
     return events[events.labels == 0], signal[signal.labels == 1]

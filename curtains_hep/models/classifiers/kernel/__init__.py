@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field
-from scipy.special import expit, log_expit
+from scipy.special import log_expit
 
 from curtains_hep.config.base import Options
 from curtains_hep.events import Array, Arrays
@@ -17,7 +16,7 @@ from curtains_hep.models.classifiers.kernel.candidates import put_forward
 from curtains_hep.models.classifiers.kernel.forms import log_ratio, marginal_quantiles
 from curtains_hep.models.classifiers.kernel.likelihood import Kernel
 from curtains_hep.models.classifiers.kernel.points import Points
-from curtains_hep.models.classifiers.kernel.search import DIFFERENT, distinct, fit_boxes, free_forms
+from curtains_hep.models.classifiers.kernel.search import excesses, fit_boxes, free_forms
 from curtains_hep.models.contract import Candidate, Classifier, Sample
 
 __all__ = ["KernelOptions", "KernelScan"]
@@ -30,14 +29,11 @@ _FOLD_BEAM, _FOLD_SEEDS = 1 / 5, 1 / 6
 # At least this share of the seeds is fitted a second time.
 _REFITTED = 1 / 4
 # With few features there are few boxes worth following: at most this many for each.
-_BEAM_PER_FEATURE = 30
-# An excess with this much evidence fills the beam with its own boxes. It may be a flaw of the template, so
-# the search for candidates is made once more without it.
-_OVERWHELMING = 25.0
+_BEAM_PER_FEATURE = 35
 
 
 class KernelOptions(Options):
-    beam: Annotated[int, Field(ge=1, le=100_000)] = 400
+    beam: Annotated[int, Field(ge=1, le=100_000)] = 500
     """How many excesses in two features are followed into further ones. A fold follows a fifth as many."""
     seeds: Annotated[int, Field(ge=1, le=1000)] = 48
     """How many of the excesses found that way are fitted. A fold fits a sixth as many."""
@@ -63,7 +59,7 @@ class KernelScan(Classifier):
         self.quantiles = marginal_quantiles(template.features)
         points = Points.build(data, template, self.quantiles, self.options.use_mass)
         points, kernels = self._search(points, _FOLD_BEAM, _FOLD_SEEDS)
-        kernels = distinct(kernels, points, DIFFERENT)[: self.options.kernels]
+        kernels = excesses(kernels, points)[: self.options.kernels]
         credible = [kernel for kernel in kernels if kernel.evidence > _CHANCE]
         doubtful = [kernel for kernel in kernels if kernel.evidence <= _CHANCE]
         plain = [points.axes.form(kernel.profiles, kernel.height) for kernel in doubtful]
@@ -75,13 +71,8 @@ class KernelScan(Classifier):
     def candidates(self, data: Sample, template: Sample) -> Sequence[Candidate]:
         """The kernels that might reach 3σ, alone and summed, the most promising first."""
         quantiles = marginal_quantiles(template.features)
-        searches = [self._search(Points.build(data, template, quantiles, use_mass=False), 1, 1)]
-        points, kernels = searches[0]
-        if strong := [k for k in distinct(kernels, points, DIFFERENT) if k.evidence > _OVERWHELMING]:
-            known = log_ratio(np.stack(free_forms(points, strong)), quantiles, data.features)
-            rest = replace(data, weights=data.weights * expit(-known))
-            searches.append(self._search(Points.build(rest, template, quantiles, use_mass=False), 1, 1))
-        return put_forward(searches, quantiles)
+        points, kernels = self._search(Points.build(data, template, quantiles, use_mass=False), 1, 1)
+        return put_forward(kernels, points, quantiles)
 
     def score(self, features: Array) -> Array:
         """The logarithm of the expected ratio of signal to background."""

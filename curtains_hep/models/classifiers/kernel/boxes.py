@@ -6,6 +6,7 @@ two axes are all counted, and many of the best are followed into further axes: a
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -30,16 +31,18 @@ _MOST_SIDES = 5
 # A box that stood out by chance soon falls behind, so the beam narrows by this factor with each side.
 _NARROWING = 0.5
 # The most boxes that one pair of axes, or one parent, puts forward. It keeps the beam varied.
-_PER_PAIR, _PER_PARENT = 24, 4
+_PER_PAIR, _PER_PARENT = 100, 4
 # Together the pairs put forward this many times what the beam holds.
 _SURPLUS = 4
-# What chance gains from one more side, in units of merit.
-_SIDE_COST = 2.5
+# What chance gains from one more side, beyond what its axis and its interval cost.
+_SIDE_COST = 0.5
 # What a side along a diagonal costs more. Else a diagonal would often stand in, poorly, for its two features.
-_DIAGONAL_COST = 2.5
+_DIAGONAL_COST = 2.0
 # At equal significance a smaller box needs less signal, and costs less to follow. The merit falls by this
 # multiple of the logarithm of the events inside, down to the few that any signal must have.
 _SIZE_PENALTY, _FEW_EVENTS = 0.25, 30
+# The data in a box at which each class of size ends, and each class's share of the beam.
+_SIZES, _SIZE_SHARES = (80, 250, 800, 2500), (0.25, 0.3, 0.25, 0.14, 0.06)
 # Two boxes are alike if they share this much of the geometric mean of their sizes.
 _ALIKE = 0.55
 # Boxes that start with this many events in common most likely share most of the others.
@@ -87,9 +90,13 @@ class Box:
 
 
 class _Offer(NamedTuple):
-    """A box whose rows have not been looked up: a ``parent``, if any, with more ``sides``."""
+    """A box whose rows have not been looked up: a ``parent``, if any, with more ``sides``.
+
+    Its ``size`` is the data inside.
+    """
 
     merit: float
+    size: float
     parent: Box | None
     sides: _Sides
 
@@ -108,16 +115,31 @@ def find_boxes(points: Points, beam: int, count: int, device: str) -> tuple[Poin
     points = points.with_diagonals(_best_diagonals(points, tables))
     tables |= pair_histograms(points, range(plain, len(points.codes)), device)
 
-    boxes = _grow(points, [Box((), np.arange(len(points)), 0.0)], _PER_PARENT)
+    boxes = _grow(points, [Box((), np.arange(len(points)), -np.inf)], _PER_PARENT)
     level = _pair_boxes(points, tables, beam)
     for _ in range(2, min(_MOST_SIDES, len(points.codes))):
-        boxes += level[:count]
+        boxes += level[: 2 * count]
         level = _grow(points, level, beam)
         beam = max(count, round(beam * _NARROWING))
     boxes += level[: 2 * count]
-    return points, _distinct(
-        points, sorted(boxes, key=lambda box: _SIDE_COST * len(box.sides) - box.merit), count
-    )
+    merits = [box.merit - _SIDE_COST * len(box.sides) for box in boxes]
+    order = _by_turns(merits, [box.rows.searchsorted(points.data_rows) for box in boxes])
+    return points, _distinct(points, [boxes[number] for number in order], count)
+
+
+def _by_turns(merits: Sequence[float], sizes: Sequence[float]) -> Array:
+    """An order of boxes in which each class of size has its turns, and in each class the best come first.
+
+    A template is always a little wrong somewhere. The many large boxes that show it would else crowd out the
+    small ones that lead to a rare signal.
+    """
+    classes = np.searchsorted(_SIZES, sizes)
+    order = np.argsort(-np.array(merits), kind="stable")
+    turns = np.empty(len(order))
+    for number, share in enumerate(_SIZE_SHARES):
+        members = order[classes[order] == number]
+        turns[members] = (np.arange(len(members)) + 0.5) / share
+    return np.lexsort((-np.array(merits), turns))
 
 
 def _merits(counts: Array, ratio: float) -> Array:
@@ -130,8 +152,10 @@ def _merits(counts: Array, ratio: float) -> Array:
 
 
 def _side_costs(points: Points) -> Array:
-    """``(axes, intervals)``."""
-    return _COSTS + np.float32(_DIAGONAL_COST) * points.axes.is_diagonal[:, None]
+    """``(axes, intervals)``. The beam looks first where the family makes a kernel cheap."""
+    axes = points.axes
+    naming = np.where(axes.is_diagonal, np.log(axes.features) + _DIAGONAL_COST, axes.places)
+    return np.asarray(_COSTS + naming[:, None], np.float32)
 
 
 def _best_diagonals(points: Points, tables: dict[Pair, Array]) -> list[Diagonal]:
@@ -155,11 +179,15 @@ def _pair_boxes(points: Points, tables: dict[Pair, Array], count: int) -> list[B
     shared = _INSIDE.T @ _INSIDE
     overlap = shared / np.sqrt(np.outer(shared.diagonal(), shared.diagonal()))
     costs, offers = _side_costs(points), []
-    for pair, table in tables.items():
-        merits = _merits(_INSIDE.T @ table @ _INSIDE, points.ratio) - costs[pair[0], :, None] - costs[pair[1]]
-        for _ in range(int(np.clip(_SURPLUS * count / len(tables), 2, _PER_PAIR))):
+    shares = np.exp(-costs[:, 0][np.array(list(tables), int)].reshape(-1, 2).sum(axis=1))
+    quotas = np.clip(_SURPLUS * count * shares / shares.sum(), 2, _PER_PAIR).astype(int)
+    for (pair, table), quota in zip(tables.items(), quotas, strict=True):
+        counts = _INSIDE.T @ table @ _INSIDE
+        merits = _merits(counts, points.ratio) - costs[pair[0], :, None] - costs[pair[1]]
+        for _ in range(quota):
             first, second = divmod(int(merits.argmax()), len(_COSTS))
-            offers.append(_Offer(float(merits[first, second]), None, ((pair[0], first), (pair[1], second))))
+            sides = ((pair[0], first), (pair[1], second))
+            offers.append(_Offer(float(merits[first, second]), counts[0, first, second], None, sides))
             merits[overlap[first][:, None] * overlap[second] > _ALIKE] = -np.inf
     return _select(points, offers, count)
 
@@ -168,20 +196,26 @@ def _grow(points: Points, boxes: list[Box], count: int) -> list[Box]:
     """The best boxes with one more side."""
     costs, offers = _side_costs(points), []
     for box in boxes:
-        merits = _merits(axis_histograms(points, box.rows) @ _INSIDE, points.ratio) - costs
+        counts = axis_histograms(points, box.rows) @ _INSIDE
+        merits = _merits(counts, points.ratio) - costs - sum(costs[side] for side in box.sides)
         merits[[axis for axis, _ in box.sides]] = -np.inf
-        intervals, best = merits.argmax(axis=1), merits.max(axis=1)
-        paid = sum(float(costs[side]) for side in box.sides)
-        for axis in np.argsort(-best, kind="stable")[:_PER_PARENT].tolist():
-            offers.append(_Offer(float(best[axis]) - paid, box, ((axis, int(intervals[axis])),)))
+        intervals, best = merits.argmax(axis=1).tolist(), merits.max(axis=1).tolist()
+        for axis in np.argsort(best)[: -_PER_PARENT - 1 : -1].tolist():
+            # A side that does not repay its cost would give little more than a copy of the parent.
+            if best[axis] > box.merit:
+                offers.append(
+                    _Offer(best[axis], counts[0, axis, intervals[axis]], box, ((axis, intervals[axis]),))
+                )
     return _select(points, offers, count)
 
 
 def _select(points: Points, offers: list[_Offer], count: int) -> list[Box]:
     """The best offers as boxes, without near copies."""
     boxes: dict[bytes, Box] = {}
-    for merit, parent, sides in sorted(offers, key=lambda offer: -offer.merit):
-        if len(boxes) == count or merit == -np.inf:
+    offers = [offer for offer in offers if offer.merit > -np.inf]
+    for number in _by_turns([offer.merit for offer in offers], [offer.size for offer in offers]):
+        merit, _, parent, sides = offers[number]
+        if len(boxes) == count:
             break
         masks = []
         for axis, interval in sides:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from curtains_hep.models.classifiers.kernel.family import MOST_SUMMED, Axes, sum
 from curtains_hep.models.classifiers.kernel.forms import log_ratio
 from curtains_hep.models.classifiers.kernel.likelihood import Kernel
 from curtains_hep.models.classifiers.kernel.points import Points
-from curtains_hep.models.classifiers.kernel.search import DIFFERENT, distinct, overlaps, polish, varied
+from curtains_hep.models.classifiers.kernel.search import DIFFERENT, excesses, overlaps, polish, varied
 from curtains_hep.models.contract import Candidate
 
 __all__ = ["put_forward"]
@@ -22,37 +23,32 @@ _HOPEFUL = 4.5
 # One that promises this much may be a discovery. It is polished, and its variants are tested too: the test
 # ranks them a little differently, and the best of several depends less on the template's noise.
 _SERIOUS = 8.0
-# How many kernels of one search are polished, and how many different excesses it puts forward.
-_POLISHED, _EXCESSES = 4, 4
+# How many kernels are polished, and how many different excesses are put forward.
+_POLISHED, _EXCESSES = 3, 6
 # A variant that is this much less promising than the best of its excess is seldom the test's choice.
 _CLOSE = 5.0
+# Each excess's variants wait this much longer for their turn than those of the one before.
+_DELAY = 2.0
 _MOST_CANDIDATES = 16
 
 
-def put_forward(searches: Sequence[tuple[Points, Sequence[Kernel]]], quantiles: Array) -> list[Candidate]:
+def put_forward(found: Sequence[Kernel], points: Points, quantiles: Array) -> list[Candidate]:
     """The best kernel of each excess and their sums, then their variants."""
-    ranked: list[tuple[float, list[Kernel], Axes]] = []
-    for points, found in searches:
-        serious = varied([kernel for kernel in found if kernel.promise > _SERIOUS], points)[:_POLISHED]
-        others = [kernel for kernel in found if _HOPEFUL < kernel.promise <= _SERIOUS]
-        kernels = [kernel for kernel in polish(points, serious) + others if kernel.promise > _HOPEFUL]
-        excesses = distinct(kernels, points, DIFFERENT)[:_EXCESSES]
-        members = [[excess] for excess in excesses]
-        summed = [excess for excess in excesses if excess.evidence > 0][:MOST_SUMMED]
-        members += [summed[:count] for count in range(2, len(summed) + 1)]
-        ranked += [(-np.inf, parts, points.axes) for parts in members]
-        for excess, overlap in zip(excesses, overlaps(excesses + kernels, points), strict=False):
-            for kernel, shared in zip(kernels, overlap[len(excesses) :], strict=True):
-                behind = excess.promise - kernel.promise
-                if (
-                    kernel is not excess
-                    and shared > DIFFERENT
-                    and behind < _CLOSE
-                    and excess.promise > _SERIOUS
-                ):
-                    ranked.append((behind, [kernel], points.axes))
-    ranked.sort(key=lambda entry: entry[0])
-    return [_candidate(parts, axes, quantiles) for _, parts, axes in ranked[:_MOST_CANDIDATES]]
+    serious = varied([kernel for kernel in found if kernel.promise > _SERIOUS], points)[:_POLISHED]
+    others = [kernel for kernel in found if all(kernel is not chosen for chosen in serious)]
+    kernels = [kernel for kernel in polish(points, serious) + others if kernel.promise > _HOPEFUL]
+    best = excesses(kernels, points)[:_EXCESSES]
+    summed = [excess for excess in best if excess.evidence > 0][:MOST_SUMMED]
+    members = [[excess] for excess in best] + [summed[:count] for count in range(2, len(summed) + 1)]
+
+    waiting = []
+    shared = overlaps(best + kernels, points)[: len(best), len(best) :] > DIFFERENT
+    for (turn, excess), (number, kernel) in product(enumerate(best), enumerate(kernels)):
+        behind = excess.promise - kernel.promise
+        if excess.promise > _SERIOUS and shared[turn, number] and 0 < behind < _CLOSE:
+            waiting.append((behind + _DELAY * turn, number))
+    members += [[kernels[number]] for number in dict.fromkeys(number for _, number in sorted(waiting))]
+    return [_candidate(parts, points.axes, quantiles) for parts in members[:_MOST_CANDIDATES]]
 
 
 def _candidate(kernels: Sequence[Kernel], axes: Axes, quantiles: Array) -> Candidate:

@@ -115,7 +115,7 @@ class Axes:
         """The costs of ``(..., axes)`` kernels."""
         used = profiles > 0
         counts = used @ self._kinds
-        naming = self._count_costs[counts[..., 0], counts[..., 1]] + used @ self._places
+        naming = self._count_costs[counts[..., 0], counts[..., 1]] + used @ self.places
         return np.asarray(naming + PROFILE_COSTS[profiles].sum(axis=-1))
 
     def naming_costs(self, profiles: Array) -> Array:
@@ -124,7 +124,7 @@ class Axes:
         without = used @ self._kinds - self._kinds * used[:, None]
         # Finite stand-ins for the kernels that do not exist, so that no difference is undefined.
         more, fewer = (self._count_costs[tuple(counts.T)] for counts in (without + self._kinds, without))
-        return np.asarray(np.minimum(more, 1e9) - np.minimum(fewer, 1e6) + self._places)
+        return np.asarray(np.minimum(more, 1e9) - np.minimum(fewer, 1e6) + self.places)
 
     def form(self, profiles: Array, height: float = 0.0) -> Array:
         """A kernel's logarithm plus ``height``, as a quadratic form. A profile in the mass averages to 1."""
@@ -141,8 +141,8 @@ class Axes:
         return (np.count_nonzero(self.directions, axis=1)[:, None] == np.array([1, 2])).astype(int)
 
     @cached_property
-    def _places(self) -> Array:
-        """The n-th feature is n times less probable than the first, so a long list costs little more."""
+    def places(self) -> Array:
+        """``(axes,)`` costs. The n-th feature is n times less probable than the first, so a long list is cheap."""
         places = np.where(self.directions.any(axis=1), 0.0, _MASS_COST)
         places[: self.features] = np.log(np.arange(1, self.features + 1))
         return places
@@ -152,7 +152,7 @@ class Axes:
         """``[k, j]`` for ``k`` features and ``j`` diagonals; infinite where there is no such kernel."""
         diagonals = self.features * (self.features - 1)
         # The coefficient of xᵏ in Π (1 + pₙx) is the sum of Π pₙ over all choices of k features.
-        choices = np.poly(-np.exp(-self._places[: self.features]))
+        choices = np.poly(-np.exp(-self.places[: self.features]))
         odds, ways = np.zeros((2, _MOST_FEATURES + 2, MOST_DIAGONALS + 2))
         for k in range(min(self.features, _MOST_FEATURES) + 1):
             for j in range(0 if k else 1, min(diagonals, MOST_DIAGONALS) + 1):

@@ -30,6 +30,8 @@ _LOG_RATIOS = (-25, 15)
 _DAMPING, _LONGEST_STEP = 0.3, 1.5
 # The template has noise, and holds the signal's tails. So it may show this many standard deviations too few.
 _TEMPLATE_NOISE = 1.3
+# The relative error of a template's density in a corner of many features. It only sets which excess is first.
+_TEMPLATE_ERROR = 0.05
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,17 @@ class Kernel:
     @property
     def promise(self) -> float:
         """The evidence that a test against real events might well find. It sets where the search goes on."""
-        return float((np.sqrt(2 * max(self.gain, 0)) + _TEMPLATE_NOISE) ** 2 / 2 - self.cost)
+        return self._promise(0.0)
+
+    @property
+    def priority(self) -> float:
+        """The same if the template may be a little wrong, which explains a faint excess of many events."""
+        return self._promise(_TEMPLATE_ERROR)
+
+    def _promise(self, error: float) -> float:
+        squared = 2 * max(self.gain, 0)
+        squared /= 1 + squared * (error * np.exp(-self.level)) ** 2
+        return float((np.sqrt(squared) + _TEMPLATE_NOISE) ** 2 / 2 - self.cost)
 
 
 class Neighbourhood:

@@ -13,7 +13,7 @@ from curtains_hep.models.classifiers.kernel.fitting import climb, free_form, var
 from curtains_hep.models.classifiers.kernel.likelihood import Kernel, neighbourhoods
 from curtains_hep.models.classifiers.kernel.points import Points
 
-__all__ = ["DIFFERENT", "distinct", "fit_boxes", "free_forms", "overlaps", "polish", "varied"]
+__all__ = ["DIFFERENT", "excesses", "fit_boxes", "free_forms", "overlaps", "polish", "varied"]
 
 DIFFERENT = 0.5
 """Kernels that overlap less than this describe different excesses."""
@@ -38,7 +38,7 @@ def fit_boxes(points: Points, boxes: Sequence[Box], count: int) -> list[Kernel]:
     """At most ``count`` kernels from these boxes, best first."""
     seeds = [_from_box(box, points) for box in boxes]
     rough = [climb(*pair, 2, _EARLY_THRIFT) for pair in neighbourhoods(seeds, points, *_FIRST)]
-    rough = varied(distinct(rough, points, _CONVERGING), points)[:count]
+    rough = varied(_distinct(rough, points, _CONVERGING), points)[:count]
     return _ranked([climb(*pair, 4, _EARLY_THRIFT) for pair in neighbourhoods(rough, points, *_SECOND)])
 
 
@@ -75,7 +75,7 @@ def overlaps(kernels: Sequence[Kernel], points: Points) -> Array:
     return np.asarray(products / np.sqrt(np.outer(products.diagonal(), products.diagonal())))
 
 
-def distinct(kernels: Sequence[Kernel], points: Points, limit: float) -> list[Kernel]:
+def _distinct(kernels: Sequence[Kernel], points: Points, limit: float) -> list[Kernel]:
     """Best first, without those whose overlap with a better one is above ``limit``."""
     kernels = _ranked(kernels)
     alike = overlaps(kernels, points) > limit
@@ -86,11 +86,14 @@ def distinct(kernels: Sequence[Kernel], points: Points, limit: float) -> list[Ke
     return [kernels[number] for number in kept]
 
 
+def excesses(kernels: Sequence[Kernel], points: Points) -> list[Kernel]:
+    """The best kernel of each excess, in the order of their priority."""
+    return sorted(_distinct(kernels, points, DIFFERENT), key=lambda kernel: -kernel.priority)
+
+
 def varied(kernels: Sequence[Kernel], points: Points) -> list[Kernel]:
     """The best kernel of each excess, then the others, so that one strong excess does not take every place."""
-    return list(
-        {id(kernel): kernel for kernel in distinct(kernels, points, DIFFERENT) + _ranked(kernels)}.values()
-    )
+    return list({id(kernel): kernel for kernel in excesses(kernels, points) + _ranked(kernels)}.values())
 
 
 def _ranked(kernels: Sequence[Kernel]) -> list[Kernel]:
