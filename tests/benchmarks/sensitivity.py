@@ -26,7 +26,7 @@ DRAWS = 7
 
 @dataclass(frozen=True)
 class Case:
-    """``signal`` is a file's stem, or a shape of the simulator. With ``fixed``, only the run's seed varies."""
+    """``signal`` is a file's stem, or a shape of the simulator. With ``fixed``, only the seed varies."""
 
     signal: str
     injected: int

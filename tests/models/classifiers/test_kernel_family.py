@@ -74,7 +74,7 @@ def test_a_kernel_is_a_product_of_ratios_of_normal_densities():
 def test_a_candidate_holds_nothing_but_the_choices_that_it_pays_for():
     """Its function is read back from its values alone, and must be a member of the family, at full cost."""
     rng = np.random.default_rng(0)
-    signal = rng.normal([0.43, 0, -1.37, 0], [0.17, 1, 0.4, 1], (200, 4))
+    signal = rng.normal([0.43, 0, -1.37, 0], [0.17, 1, 0.4, 1], (400, 4))
     data = sample(np.concatenate([rng.normal(size=(20_000, 4)), signal]))
     candidate = KernelScan().candidates(data, sample(rng.normal(size=(60_000, 4))))[0]
 

@@ -142,7 +142,7 @@ class Axes:
 
     @cached_property
     def places(self) -> Array:
-        """``(axes,)`` costs. The n-th feature is n times less probable than the first, so a long list is cheap."""
+        """Each axis's cost. The n-th feature is n times less probable than the first."""
         places = np.where(self.directions.any(axis=1), 0.0, _MASS_COST)
         places[: self.features] = np.log(np.arange(1, self.features + 1))
         return places

@@ -92,7 +92,7 @@ def excesses(kernels: Sequence[Kernel], points: Points) -> list[Kernel]:
 
 
 def varied(kernels: Sequence[Kernel], points: Points) -> list[Kernel]:
-    """The best kernel of each excess, then the others, so that one strong excess does not take every place."""
+    """The best kernel of each excess, then the others, so that no excess takes every place."""
     return list({id(kernel): kernel for kernel in excesses(kernels, points) + _ranked(kernels)}.values())
 
 
