@@ -42,7 +42,8 @@ class Dijet:
         self.complete = (pt != 0).all(axis=0)
         mass = _clipped(mass)
         # A tie goes by pT, so that the order in the file never matters.
-        self._swap = (mass[0] > mass[1]) | ((mass[0] == mass[1]) & (pt[0] > pt[1]))
+        swap = (mass[0] > mass[1]) | ((mass[0] == mass[1]) & (pt[0] > pt[1]))
+        self._order = np.arange(len(swap)) + len(swap) * np.stack([swap, ~swap])
         self._stored = stored
         self.px, self.py, self.pz, self.pt, self.mass = map(self._ordered, (*momentum, pt, mass))
 
@@ -117,7 +118,7 @@ class Dijet:
         return self.stored(choices[0][0])
 
     def _ordered(self, values: Array) -> Array:
-        return np.where(self._swap, values[::-1], values)
+        return np.take(values, self._order)
 
 
 def _clipped(mass: Array) -> Array:

@@ -30,6 +30,7 @@ _CORE, _TAILS = 0.75, 1.5
 _MISFIT_P = 0.003
 # Leaving a bin out must gain twice what a bin costs on average, and a stretch of them e⁵ on top of that.
 _COST_OF_BIN, _COST_OF_STRETCH = 1.0, 5.0
+_MOST_STARTS = 6
 
 
 def prior_ladder(usual: Sequence[float], terms: int) -> Array:
@@ -55,7 +56,7 @@ class Background:
     """The background model that the data chose, for each of ``k`` selections.
 
     Attributes:
-        counts: without any distant stretch that holds a structure of its own, such as another resonance.
+        counts: without a distant stretch that holds a structure of its own, such as another resonance.
         priors: ``(k, p)``.
         scatter: ``(k,)`` the factor by which a misfit of the remaining distant bins widens all variances.
     """
@@ -70,13 +71,13 @@ class Background:
         ladder = prior_ladder(usual, counts.bins.basis.shape[1])
         priors, _, scatter = _best_priors(counts, ladder)
         kept = np.ones(counts.total.shape)
+        options = _without_a_stretch(counts.bins.offsets)
+        # One stretch alone may go, so that a structure which is everywhere is never forgotten.
         for row in np.flatnonzero((scatter > 1) | (priors != ladder[0]).any(1)):
-            for side in np.argsort([-_roughness(counts[[row]], sign) for sign in (-1, 1)]):
-                options = kept[row] * _without_stretches(counts.bins.offsets * (2 * side - 1))
-                tried, evidence, misfit = _best_priors(counts[[row]].scaled(options), ladder)
-                dropped = ((kept[row] - options) * (counts.total[row] > 0)).sum(1)
-                best = np.argmax(evidence - _COST_OF_BIN * dropped - _COST_OF_STRETCH * (dropped > 0))
-                kept[row], priors[row], scatter[row] = options[best], tried[best], misfit[best]
+            tried, evidence, misfit = _best_priors(counts[[row]].scaled(options), ladder)
+            dropped = ((1 - options) * (counts.total[row] > 0)).sum(1)
+            best = np.argmax(evidence - _COST_OF_BIN * dropped - _COST_OF_STRETCH * (dropped > 0))
+            kept[row], priors[row], scatter[row] = options[best], tried[best], misfit[best]
         return cls(counts.scaled(kept), priors, scatter)
 
     @property
@@ -138,15 +139,12 @@ def _best_priors(counts: Counts, ladder: Array) -> tuple[Array, Array, Array]:
     return ladder[rung[best]], evidence[best], scatter
 
 
-def _without_stretches(distance: Array) -> Array:
-    """Masks that keep all bins, or all but one stretch of those whose ``distance`` is beyond the tails."""
-    starts = np.arange(_TAILS, max(distance.max(), _TAILS), 0.5)[:6]
-    stretches = [(np.inf, np.inf), *((start, start + length) for start in starts for length in (1, np.inf))]
-    return np.array([(distance < start) | (distance > stop) for start, stop in stretches], float)
-
-
-def _roughness(counts: Counts, side: int) -> float:
-    """The χ² of one side's distant bins against their neighbours, which says where to look first."""
-    used = (counts.bins.offsets * side > _TAILS) & (counts.total[0] > 0)
-    passed, total = counts.passed[0, used] + 0.5, counts.total[0, used] + 1
-    return float((np.diff(np.log(passed / total), 2) ** 2 * passed[1:-1]).sum())
+def _without_a_stretch(offsets: Array) -> Array:
+    """Masks that keep all bins, or all but one stretch of those beyond a peak's tails."""
+    masks = [np.ones(len(offsets), bool)]
+    for distance in (-offsets, offsets):
+        starts = np.arange(_TAILS, distance.max(), 0.5)[:_MOST_STARTS]
+        masks += [
+            (distance < start) | (distance > start + length) for start in starts for length in (1, np.inf)
+        ]
+    return np.array(list(dict.fromkeys(map(tuple, masks))), float)

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
+from scipy.optimize import least_squares
 from scipy.special import chdtrc, ndtr, xlogy
 
 from curtains_hep.events import Array
@@ -73,9 +74,20 @@ def fit_peak(histogram: MassHistogram, mass: float, width: float) -> PeakFit | N
             ndtr((places - place) / sigma)
         )
 
+    def residuals(values: Array) -> Array:
+        """Signed roots of the Poisson deviance."""
+        expected = np.add(*parts(values))[used]
+        return np.sign(counts - expected) * np.sqrt(
+            2 * (expected - counts + xlogy(counts, counts / expected)).clip(0)
+        )
+
     def cost(values: Array) -> float:
-        expected = np.add(*parts(np.asarray(values, float)))[used]
-        return float((expected - counts + xlogy(counts, counts / expected)).sum())
+        return float((residuals(np.asarray(values, float)) ** 2).sum() / 2)
+
+    def roughly(start: Array) -> Array:
+        """Choosing the degree takes several fits, and needs neither errors nor precision."""
+        limits = np.array(bounds + [(-np.inf, np.inf)] * (len(start) - len(bounds))).T
+        return least_squares(residuals, start.clip(*limits), bounds=limits, x_scale="jac").x
 
     away = np.abs(places[1:] + places[:-1])[used] > 4
     rows = away if away.sum() > 3 else np.ones(len(counts), bool)
@@ -83,14 +95,14 @@ def fit_peak(histogram: MassHistogram, mass: float, width: float) -> PeakFit | N
     events = max((counts - np.exp(basis[used][:, :2] @ line))[~away].sum(), 1.0)
     narrowest = (places[1] - places[0]) / 4
     bounds = [(0, 2 * counts.sum() + 1), (-3, 3), (narrowest, np.ptp(places) / 4)]
-    best = _minimise(cost, np.r_[events, 0, 1, line], bounds)
+    best = roughly(np.r_[events, 0, 1, line])
     for _ in range(2, _HIGHEST_DEGREE + 1):
-        richer = _minimise(cost, np.r_[best[0], 0], bounds)
-        if 2 * (cost(best[0]) - cost(richer[0])) < _WORTH_A_TERM and not _misfit(cost(best[0]), len(counts)):
+        richer = roughly(np.r_[best, 0])
+        if 2 * (cost(best) - cost(richer)) < _WORTH_A_TERM and not _misfit(cost(best), len(counts)):
             break
         best = richer
 
-    values, errors = best[0], best[1]()
+    values, errors = _minimise(cost, best, bounds)
     if not np.isfinite(errors).all():
         return None
     freedom = max(len(counts) - len(values), 1)
@@ -121,8 +133,8 @@ def _misfit(cost: float, freedom: int) -> bool:
 
 def _minimise(
     cost: Callable[[Array], float], start: Array, bounds: list[tuple[float, float]]
-) -> tuple[Array, Callable[[], Array]]:
-    """The best values, and a way to get the errors of the bounded ones."""
+) -> tuple[Array, Array]:
+    """The best values, and the errors of the bounded ones."""
     zfit = _zfit()
     limits = bounds + [(None, None)] * (len(start) - len(bounds))
     steps = np.r_[np.sqrt(start[0]) + 1, np.full(len(start) - 1, 0.05)]
@@ -131,13 +143,10 @@ def _minimise(
         for number, (value, limit, step) in enumerate(zip(start, limits, steps, strict=True))
     ]
     loss = zfit.loss.SimpleLoss(cost, parameters, errordef=0.5, jit=False)
-    result = zfit.minimize.Minuit(gradient=True, verbosity=0).minimize(loss)
-
-    def errors() -> Array:
-        with warnings.catch_warnings(action="ignore"):
-            found = result.hesse(method="minuit_hesse")
-        return np.array([found[parameter].get("error") for parameter in parameters[: len(bounds)]], float)
-
+    with warnings.catch_warnings(action="ignore"):
+        result = zfit.minimize.Minuit(gradient=True, verbosity=0).minimize(loss)
+        found = result.hesse(method="minuit_hesse")
+    errors = np.array([found[parameter].get("error") for parameter in parameters[: len(bounds)]], float)
     return np.array([result.params[parameter]["value"] for parameter in parameters]), errors
 
 

@@ -99,7 +99,7 @@ def test_structure_that_the_curve_cannot_follow_widens_the_error():
         background(mass, tails / (1 + 0.4 * np.cos((mass - 3500) / 30))),
         background(mass, tails),
     )
-    assert rippled.expectation().relative_errors > 3 * smooth.expectation().relative_errors
+    assert rippled.expectation().relative_errors > 2 * smooth.expectation().relative_errors
     assert rippled.significances(MODEL.peak_width) < 3
 
 

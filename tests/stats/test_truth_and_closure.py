@@ -48,7 +48,7 @@ def test_an_excess_is_described_in_physical_terms():
     everything = events(9000, rng.gamma(2, 60, 9000), rng.exponential(150, 9000), rng.random(9000))
     selected = events(100, rng.normal(80, 2, 100), rng.normal(320, 5, 100), rng.uniform(0, 0.2, 100))
     cut = CutResult(efficiency=0.01, observed=100, expected=40, expected_error=5, z=6, z_poisson=9, bins=())
-    excess = describe_excess(selected, everything, cut)
+    excess = describe_excess(selected, everything).counted(cut, selected.weights)
     assert excess.description.startswith("jet masses near 80 and 400 GeV, low tau")
     assert "other" not in excess.description
     assert (excess.events, excess.events_error) == pytest.approx((60, 125**0.5))
