@@ -110,6 +110,13 @@ def compare(events: Given, config: ConfigSource = None, **arguments: Any) -> Com
         events: as for :func:`scan`.
         config: as for :func:`scan`.
         arguments: those of :func:`scan`, and the keys of the ``compare`` section, such as ``generators``.
+
+    Example:
+        >>> from curtains_hep import simulate
+        >>> events, models = simulate(10_000, 300, seed=1), ["sidebands", "curtains-f4f"]
+        >>> result = compare(events, windows="3400:3600:200", generators=models, seeds=1, workers=0)
+        >>> sorted(method.generator for method in result.methods)
+        ['curtains-f4f', 'sidebands']
     """
     return _run("compare", events, config, arguments)
 
@@ -222,6 +229,14 @@ def resume(
 
     Returns:
         The study's result, or a :class:`Submission` if it goes on without the caller.
+
+    Example:
+        >>> from curtains_hep import simulate, status
+        >>> scan(simulate(10_000, seed=1), windows="3200:3400:200", out="later", plan_only=True)
+        >>> status("later").state
+        'stopped'
+        >>> resume("later", workers=0).excesses, status("later").state
+        ((), 'finished')
     """
     run = RunFolder(folder)
     where = Placement(workers, client, grid, site, gpus, wait)

@@ -12,7 +12,15 @@ from curtains_hep.config.schema import Config
 
 __all__ = ["reference_page"]
 
-_SECTIONS = {"input": "inputs", "compare": "studies", "calibrate": "studies", "limits": "studies"}
+# The page that explains each section.
+_PAGES = {
+    "input": "inputs",
+    "statistics": "statistics",
+    "style": "report",
+    "compare": "compare",
+    "calibrate": "statistics",
+    "limits": "limits",
+}
 _INTRODUCTION = """\
 # Configuration
 
@@ -35,29 +43,31 @@ options:
 
 
 def reference_page() -> str:
-    parts = [_INTRODUCTION, "## The scan\n", *_table(Config(), Config(preset="paper"))]
-    for section, page in _SECTIONS.items():
-        options = getattr(Config(), section)
-        parts += [f"\n## `{section}`\n\nSee [{page}]({page}.md).\n", *_table(options, options)]
+    fast, paper = Config(), Config(preset="paper")
+    parts = [_INTRODUCTION, "## The scan\n", *_table(fast, paper)]
+    for section, page in _PAGES.items():
+        parts.append(f"\n## `{section}`\n\nSee [{page}]({page}.md).\n")
+        parts += _table(getattr(fast, section), getattr(paper, section))
     return "\n".join(parts) + "\n"
 
 
 def _table(fast: BaseModel, paper: BaseModel) -> Iterator[str]:
     yield "| Key | Default | Meaning |\n|---|---|---|"
     for key, field in type(fast).model_fields.items():
-        if not (fast is not paper and key in _SECTIONS):
+        if not (isinstance(fast, Config) and key in _PAGES):
             default, published = (_shown(getattr(settings, key)) for settings in (fast, paper))
             if published != default and key != "preset":
                 default += f"; `paper`: {published}"
-            yield f"| `{key}` | {default} | {' '.join((field.description or '').split())} |"
+            meaning = " ".join((field.description or "").split()).replace("|", r"\|")
+            yield f"| `{key}` | {default} | {meaning} |"
 
 
 def _shown(value: object) -> str:
     if isinstance(value, BaseModel):
         value = ":".join(f"{number:g}" for number in value.model_dump(exclude_none=True).values())
-    if value in (None, (), {}):
+    if value in (None, (), {}, ""):
         return ""
-    return "`{}`".format(json.dumps(value).replace('"', ""))
+    return "`{}`".format(json.dumps(value, ensure_ascii=False).replace('"', ""))
 
 
 if __name__ == "__main__":

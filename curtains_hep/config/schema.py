@@ -69,7 +69,15 @@ def blinded_ranges(blind: Any) -> list[MassRange]:
 
 
 class Config(SearchOptions):
-    """Everything that decides a run's numbers, and the device that computes them."""
+    """Everything that decides a run's numbers, and the device that computes them.
+
+    Each attribute is a keyword argument. :func:`load_config` also reads files, and explains its errors.
+
+    Example:
+        >>> config = Config(windows="3000:3600:200", blind="3400:3600")
+        >>> [str(window) for window in config.scan_windows() if not config.hidden.overlaps(window.sr)]
+        ['3000-3200', '3200-3400']
+    """
 
     preset: Preset = "fast"
     """`paper` is the published recipe. It changes the defaults here and those of each model."""

@@ -6,6 +6,7 @@ import ast
 import sys
 import sysconfig
 from collections.abc import Iterator
+from contextlib import suppress
 from hashlib import sha256
 from importlib.util import resolve_name
 from pathlib import Path
@@ -98,7 +99,9 @@ def _definition_parts(value: type | FunctionType, seen: set[Any]) -> Iterator[st
         yield from _module_parts(name, seen)
     elif isinstance(value, FunctionType):
         used = [value.__globals__.get(item) for item in _names(value.__code__)]
-        used += [cell.cell_contents for cell in value.__closure__ or ()]
+        for cell in value.__closure__ or ():
+            with suppress(ValueError):
+                used.append(cell.cell_contents)
         if name != "__main__":
             # Outside a script's top level, a list is more likely a log than a setting.
             used = [item for item in used if not isinstance(item, list | dict | set)]

@@ -34,7 +34,7 @@ _EARLIER_DEFAULTS: dict[int, dict[str, dict[str, Any]]] = {
 
 def meant_config(config: Config, folder: RunFolder | None, unblind: bool) -> Config:
     """The configuration that a command means in this folder. Only ``unblind`` opens what is hidden."""
-    if folder and (defaults := _EARLIER_DEFAULTS.get(folder.manifest.first_method)):
+    if folder and folder.planned and (defaults := _EARLIER_DEFAULTS.get(folder.manifest.first_method)):
         config = load_config(defaults[config.preset], **config.model_dump(exclude_unset=True))
     hidden = set(folder.config.hidden) if folder else set()
     opened = {(item.low, item.high) for item in folder.unblindings} if folder else set()

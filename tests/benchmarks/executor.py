@@ -3,11 +3,13 @@
 python tests/benchmarks/executor.py
 """
 
+import os
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+from distributed import LocalCluster
 
 from curtains_hep import Config, Context
 from curtains_hep.clusters.executor import execute
@@ -15,6 +17,8 @@ from curtains_hep.clusters.local import LocalDask
 from curtains_hep.runs.activity import ActivityLog
 from curtains_hep.runs.folder import RunFolder
 from curtains_hep.runs.tasks import Record, Task
+
+MODULE = "curtains_hep.analysis.steps"
 
 
 def step(inputs, context):
@@ -45,6 +49,26 @@ def measure(count, seconds, megabytes):
     )
 
 
+def measure_start(workers):
+    """The CPU seconds in which workers come up with the analysis loaded: forked, and under Dask's nannies."""
+    start = cpu_seconds()
+    with LocalDask(workers, [MODULE]) as cluster:
+        cluster.launch("cpu", workers)
+        cluster.client.wait_for_workers(workers)
+    forked = cpu_seconds() - start
+    loopback = dict.fromkeys(("dashboard_address", "worker_dashboard_address"), "127.0.0.1:0")
+    with LocalCluster(workers, threads_per_worker=1, host="127.0.0.1", preload=[MODULE], **loopback):
+        pass
+    print(
+        f"{workers} workers start in {forked:.1f} s, and with nannies in {cpu_seconds() - start - forked:.1f} s"
+    )
+
+
+def cpu_seconds():
+    return sum(os.times()[:4])
+
+
 if __name__ == "__main__":
     measure(100, 0.02, 0)
     measure(10, 0.5, 20)
+    measure_start(4)

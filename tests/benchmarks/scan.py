@@ -42,6 +42,7 @@ CASES = {
     "window-excess": Case(30_000, 400, "3400:3600:200"),
     "demo": None,
     "million": Case(1_000_000, 1000, "3000:4600:200:100"),
+    "automatic": Case(1_000_000, 1000, "auto", has_baseline=False),
     "ten-million": Case(10_000_000, 3000, "3000:4600:200"),
     # The release would need about 23 GB for a worker.
     "hundred-million": Case(100_000_000, 10_000, "3400:3600:200", ("--workers", "1"), has_baseline=False),
