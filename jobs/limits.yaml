@@ -1,6 +1,6 @@
 # The sensitivity table and the limit plot for several signals, sized for two cores.
 #
-#   curtains-hep limits qcd_1.parquet qcd_2.parquet --config jobs/limits.yaml --out limits \
+#   curtains-hep limits qcd_1.parquet --config jobs/limits.yaml --out limits \
 #       --signal 3200_44=signal_3200_250_250_44.parquet --signal 3500_22=signal_3500_500_100_22.parquet \
 #       --signal 3500_33=signal_3500_500_100_33.parquet --signal 4000_42=signal_4000_400_170_42.parquet
 #
@@ -10,7 +10,7 @@ features: substructure
 classifier: kernel
 cuts: [0.01, 0.001, 0.0003]
 limits:
-  max_trials: 24
+  max_trials: 20
   draws: 4
   # These are examples: the simulated samples come with no luminosity. An acceptance of 1 makes σ×B the cross
   # section of the events that pass the selection.

@@ -34,7 +34,7 @@ class LimitsOptions(Options):
     """The numbers of signal events that are injected. By default they are placed where the limits lie."""
     draws: Annotated[int, Field(ge=3, le=100), REVISABLE] = 6
     """The trials, each retrained, at each of `strengths`, for each varied sample, and in each later round."""
-    precision: Annotated[float, Field(ge=0.01, le=0.5), REVISABLE] = 0.07
+    precision: Annotated[float, Field(ge=0.01, le=0.5), REVISABLE] = 0.05
     """Without `strengths`, trials are added until the relative Monte Carlo errors are this small."""
     max_trials: Annotated[int, Field(ge=10, le=5000), REVISABLE] = 100
     """The most trials that are placed for one signal. Its observed limit may add half as many again."""

@@ -25,7 +25,7 @@ LEVELS = {3.0: (0.0, 3.0), 5.0: (3.0, np.inf)}
 A window's ``z`` comes from one test up to 3 and from another beyond, so no curve runs through both. Under 0
 it only says that nothing was found, as a window that claims nothing does.
 """
-BELOW_LIMIT = 0.8
+BELOW_LIMIT = 0.9
 """A limit is set by the trials that fail to learn the signal, and those are seen at this share of it."""
 
 # The first round takes every other rung from S/√B = 0.2 to 2, where such searches begin to learn a signal.

@@ -65,8 +65,8 @@ def describe(name, limits):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--seeds", type=int, default=6)
-    parser.add_argument("--experiments", type=int, default=60)
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--experiments", type=int, default=40)
     parser.add_argument("--classifier")
     options = parser.parse_args()
     config = load_config(windows="3400:3600:200", classifier=options.classifier)

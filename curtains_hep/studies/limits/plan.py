@@ -280,13 +280,16 @@ def _inclusive_shifts(
     for step in range(_INCLUSIVE_POINTS):
         count = int(np.ceil(unit * _INCLUSIVE_STEP**step))
         mass = np.concatenate([near.mass, _quantiles(signal, count)])
-        shifts[count] = plain_z(config, Events.from_columns(mass, {"unused": mass}), window) - start
+        z = plain_z(config, Events.from_columns(mass, {"unused": mass}), window)
+        if start is None or z is None:
+            break
+        shifts[count] = z - start
         if shifts[count] > _INCLUSIVE_Z + max(start, 0) or count > len(near):
             break
     return shifts
 
 
-def plain_z(config: Config, events: Events, window: Window) -> float:
+def plain_z(config: Config, events: Events, window: Window) -> float | None:
     """The plain bump hunt's z before its checks, since an excess that fails one may still be the signal."""
     spectrum = spectrum_counts(events, window, config.model_copy(update={"blind": None}))
     z, finding = plain_hunt(spectrum, window, config)
