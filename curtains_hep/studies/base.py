@@ -28,8 +28,8 @@ from curtains_hep.windows import Band
 
 __all__ = ["Study"]
 
-# Fitted to the peak memory of workers with the default models, and rounded up.
-_LIBRARIES_GB, _EVENT_BYTES, _FEATURE_BYTES = 0.8, 150, 30
+# Fitted to workers' peak memory with the default models, on 1 to 6 million events of 5 and 15 features.
+_LIBRARIES_GB, _EVENT_BYTES, _FEATURE_BYTES = 0.8, 200, 50
 # An event of the signal region is also scored by each fold, and stands beside its template.
 _INSIDE_FACTOR = 2
 
