@@ -47,7 +47,12 @@ def print_rows(result):
     for found in (method for method in result.methods if method.injected):
         null = nulls.get(found.label, found)
         cells = [cell(null.closure_auc, 3), cell(null.wasserstein, 3), cell(null.wasserstein_floor, 3)]
-        cells += [f"{null.valid}+{found.valid}", cell(null.z, 1), cell(found.z, 1), cell(found.max_sic, 1)]
+        cells += [
+            f"{null.valid}+{found.valid}",
+            cell(None if null is found else null.z, 1),
+            cell(found.z, 1),
+            cell(found.max_sic, 1),
+        ]
         print("|", found.label, "|", " | ".join(cells), "|", cell(null.seconds, 1), "|", flush=True)
 
 
