@@ -1,12 +1,12 @@
 """How much signal a local 5σ takes, through the whole analysis of one window. It can be resumed.
 
-python -m tests.benchmarks.sensitivity DATA OUT [GROUP...]
+python -m tests.benchmarks.sensitivity DATA OUT [GROUP...] [--draws 7]
 
 DATA holds `sim/` and `substructure/`. Each finished draw is added to OUT/draws.jsonl.
 """
 
+import argparse
 import json
-import sys
 import time
 from dataclasses import dataclass
 from functools import lru_cache
@@ -20,8 +20,6 @@ from curtains_hep.analysis.steps import analyse_windows
 from curtains_hep.analysis.window import WindowData
 from curtains_hep.models.contract import Context
 from curtains_hep.results.scan import WindowResult
-
-DRAWS = 7
 
 
 @dataclass(frozen=True)
@@ -54,8 +52,8 @@ GROUPS = {
     "full": prongs("substructure-full", [187], [225], [225], [225]),
     "shapes": [Case("broad", 660), Case("two-modes", 660), Case("correlation", 880)],
     "seeds": [
-        Case("rd_like", 300, fixed=True),
-        Case("signal_3500_500_100_22", 150, "substructure", fixed=True),
+        Case("rd_like", 280, fixed=True),
+        Case("signal_3500_500_100_22", 110, "substructure", fixed=True),
     ],
 }
 
@@ -95,22 +93,27 @@ def analyse(case, background, signal, draw):
     }
 
 
-def main(data, out, groups):
+def main(data, out, groups, draws):
     out.mkdir(parents=True, exist_ok=True)
     log = out / "draws.jsonl"
     log.touch()
     done = {(line["case"], line["draw"]): line for line in map(json.loads, log.read_text().splitlines())}
     for case in (case for group in groups for case in GROUPS[group]):
-        missing = [draw for draw in range(DRAWS) if (str(case), draw) not in done]
+        missing = [draw for draw in range(draws) if (str(case), draw) not in done]
         events = samples(data, case) if missing else ()
         for draw in missing:
             done[str(case), draw] = {"case": str(case), "draw": draw} | analyse(case, *events, draw)
             with log.open("a") as file:
                 print(json.dumps(done[str(case), draw]), file=file)
-        z, sic = (np.array([done[str(case), draw][key] for draw in range(DRAWS)]) for key in ("z", "sic"))
+        z, sic = (np.array([done[str(case), draw][key] for draw in range(draws)]) for key in ("z", "sic"))
         spread = f"σ {z.std(ddof=1):.2f}, {np.sort(z).round(1)}"
         print(f"{case}: z {np.median(z):.1f} ({spread}), SIC {np.median(sic):.1f}", flush=True)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:] or GROUPS)
+    parser = argparse.ArgumentParser()
+    parser.add_argument("data", type=Path)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("groups", nargs="*", default=list(GROUPS))
+    parser.add_argument("--draws", type=int, default=7)
+    main(**vars(parser.parse_args()))

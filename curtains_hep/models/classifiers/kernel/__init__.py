@@ -21,11 +21,11 @@ from curtains_hep.models.contract import Candidate, Classifier, Sample
 
 __all__ = ["KernelOptions", "KernelScan"]
 
-# The evidence that the best kernel of a sample without signal reaches about one time in ten. A kernel's
-# weight in the score falls by a factor e for each `_DOUBT` that it stays below that.
-_CHANCE, _DOUBT = -4.0, 1.5
+# The promise that the best kernel of a sample without signal seldom reaches. A kernel's weight in the score
+# falls by a factor e for each `_DOUBT` that it stays below that.
+_CHANCE, _DOUBT = 8.0, 1.5
 # The folds are several, and no discovery rests on them alone. Each has this share of the beam and the seeds.
-_FOLD_BEAM, _FOLD_SEEDS = 1 / 5, 1 / 6
+_FOLD_BEAM, _FOLD_SEEDS = 1 / 5, 1 / 3
 # At least this share of the seeds is fitted a second time.
 _REFITTED = 1 / 4
 # With few features there are few boxes worth following: at most this many for each.
@@ -36,7 +36,7 @@ class KernelOptions(Options):
     beam: Annotated[int, Field(ge=1, le=100_000)] = 500
     """How many excesses in two features are followed into further ones. A fold follows a fifth as many."""
     seeds: Annotated[int, Field(ge=1, le=1000)] = 48
-    """How many of the excesses found that way are fitted. A fold fits a sixth as many."""
+    """How many of the excesses found that way are fitted. A fold fits a third as many."""
     kernels: Annotated[int, Field(ge=1, le=100)] = 6
     """How many distinct kernels make the score."""
     use_mass: bool = True
@@ -60,13 +60,11 @@ class KernelScan(Classifier):
         points = Points.build(data, template, self.quantiles, self.options.use_mass)
         points, kernels = self._search(points, _FOLD_BEAM, _FOLD_SEEDS)
         kernels = excesses(kernels, points)[: self.options.kernels]
-        credible = [kernel for kernel in kernels if kernel.evidence > _CHANCE]
-        doubtful = [kernel for kernel in kernels if kernel.evidence <= _CHANCE]
-        plain = [points.axes.form(kernel.profiles, kernel.height) for kernel in doubtful]
-        self.forms = np.stack(free_forms(points, credible) + plain)
-        self.forms[:, -1, -1] += log_expit(
-            [(kernel.evidence - _CHANCE) / _DOUBT for kernel in credible + doubtful]
-        )
+        weights = log_expit([(kernel.promise - _CHANCE) / _DOUBT for kernel in kernels])
+        self.forms = np.stack([points.axes.form(kernel.profiles, kernel.height) for kernel in kernels])
+        if credible := [number for number, kernel in enumerate(kernels) if kernel.evidence > 0]:
+            self.forms[credible] = free_forms(points, [kernels[number] for number in credible])
+        self.forms[:, -1, -1] += weights
 
     def candidates(self, data: Sample, template: Sample) -> Sequence[Candidate]:
         """The kernels that might reach 3σ, alone and summed, the most promising first."""
@@ -85,7 +83,7 @@ class KernelScan(Classifier):
         self.quantiles, self.forms = state["quantiles"], state["forms"]
 
     def _search(self, points: Points, beam_share: float, seed_share: float) -> tuple[Points, list[Kernel]]:
-        beam = min(self.options.beam, _BEAM_PER_FEATURE * points.axes.features) * beam_share
+        beam = min(self.options.beam * beam_share, _BEAM_PER_FEATURE * points.axes.features)
         seeds = self.options.seeds * seed_share
         points, boxes = find_boxes(points, max(1, round(beam)), max(1, round(seeds)), self.context.device)
         return points, fit_boxes(points, boxes, max(self.options.kernels, round(seeds * _REFITTED)))
