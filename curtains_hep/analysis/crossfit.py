@@ -20,7 +20,7 @@ __all__ = ["CrossFit", "FoldSelector", "Folded", "checked_scores"]
 # Thresholds at this many efficiencies, evenly spaced in the logarithm, place any cut to about 1% of itself.
 _THRESHOLDS = 1000
 # A class of more events than this is thinned for training, which bounds a worker's memory.
-_MOST_TRAINED = 4_000_000
+_MOST_TRAINED = 2_000_000
 _SCORED_AT_ONCE = 1_000_000
 # The agreement of the folds is then known to a few percent.
 _MOST_COMPARED = 500

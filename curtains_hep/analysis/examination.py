@@ -25,6 +25,8 @@ _FROZEN_SHARE = 0.5
 # A feature carries the excess if swapping it for another event's fails this share of the selected events.
 _CARRIES = 0.3
 _MOST_SWAPPED = 2000
+# An excess rests on the features that sculpt if they make up this share of all that carries it.
+_MOSTLY = 0.75
 # Events that pass a cut between these multiples as loose look like the excess, but are mostly background.
 _LOOKALIKES = (2, 6)
 # No smooth drift makes them this much rarer within one and a half windows.
@@ -38,13 +40,15 @@ class Treatment:
     Attributes:
         names: those of the features.
         frozen: the features of all events without their treatment against the mass, if they had any.
-        sculpting: whether they were seen to resolve the mass.
+        sculpting: the columns that were seen to resolve the mass.
+        sculpted_z: the significance of what they sculpted before they were blurred.
         checks: those of the window as a whole.
     """
 
     names: Sequence[str]
     frozen: Array | None = None
-    sculpting: bool = False
+    sculpting: frozenset[int] = frozenset()
+    sculpted_z: float = 0.0
     checks: tuple[Check, ...] = ()
 
 
@@ -97,7 +101,13 @@ class Examination:
         shape = finding.checks if found.bins.interpolates else ()
         return finding.model_copy(
             update={
-                "checks": (*shape, *self._frozen_checks(), *self.treatment.checks, carried),
+                "checks": (
+                    *shape,
+                    *self._frozen_checks(),
+                    *self._sculpting_checks(),
+                    *self.treatment.checks,
+                    carried,
+                ),
                 "elsewhere": finding.elsewhere and bool(shape),
                 "efficiency": efficiency,
                 "features": features,
@@ -127,7 +137,21 @@ class Examination:
         if self.treatment.sculpting and sizes[0] < inside:
             yield _lookalikes_check(Counts.of_cuts(self.found.bins, scored, looser, exclusive=True)[[0]])
 
-    def _carriers(self) -> tuple[tuple[str, ...], Check]:
+    def _sculpting_checks(self) -> Iterator[Check]:
+        """Blurring weakens sculpting, but a window may hold a stronger case of it than the judges saw."""
+        treatment, z = self.treatment, self.selection.hint
+        if self._losses[list(treatment.sculpting)].sum() <= _MOSTLY * self._losses.sum():
+            return
+        passed = z > treatment.sculpted_z
+        answer = (
+            f"{'Yes' if passed else 'No'}: it has {z:.1f}σ, and the features that carry it sculpted "
+            f"{treatment.sculpted_z:.1f}σ before they were blurred."
+        )
+        yield Check(question="Is it stronger than what its features sculpt?", passed=passed, answer=answer)
+
+    @cached_property
+    def _losses(self) -> Array:
+        """For each feature, the share of the selected events that fail the cut with another event's value."""
         features, inside = self.found.features, len(self.found.data.features)
         rows = np.resize(self.passing[self.passing < inside], _MOST_SWAPPED)
         donors = np.random.default_rng(0).integers(inside, size=len(rows))
@@ -135,7 +159,10 @@ class Examination:
         for column, block in enumerate(swapped):
             block[:, column] = features[donors, column]
         tails = self.selection.tails_of(np.tile(rows, len(self.treatment.names)), np.concatenate(swapped))
-        lost = (tails.reshape(len(self.treatment.names), -1) >= self.cut[0]).mean(1)
+        return (tails.reshape(len(self.treatment.names), -1) >= self.cut[0]).mean(1)
+
+    def _carriers(self) -> tuple[tuple[str, ...], Check]:
+        lost = self._losses
         order = [column for column in np.argsort(-lost) if lost[column] >= min(_CARRIES, lost.max())]
         shares = ", ".join(f"{self.treatment.names[column]} ({lost[column]:.0%})" for column in order)
         answer = f"The share of its events that fail the cut with another event's value: {shares}."

@@ -8,6 +8,7 @@ by one resonance, however strong.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import lazy_loader
@@ -45,7 +46,7 @@ _BULK = 0.75
 _BULK_SHARE = 0.5
 # The placebo bands' distances from the window, in its widths.
 _PLACES = (-1, 1, -2, 2)
-_MOST_SWAPPED = 20_000
+_MOST_SWAPPED = 2000
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,14 @@ class _Contrast:
 
 
 @dataclass(frozen=True)
+class _Sculpting:
+    """What a judge saw: its significance, and ``(d,)`` how much each feature is to blame."""
+
+    z: float
+    blame: Array
+
+
+@dataclass(frozen=True)
 class Placebo:
     """The judges of one window.
 
@@ -97,31 +106,39 @@ class Placebo:
     span: Band
     model: StatisticsOptions
 
-    def enforce(self, preparation: Preparation) -> tuple[Preparation, Check]:
-        """While the features resolve the mass, follow their drift closely and blur them step by step."""
+    def enforce(self, preparation: Preparation) -> tuple[Preparation, float, Check]:
+        """While the features resolve the mass, follow their drift closely and blur them step by step.
+
+        Returns:
+            The new preparation, the significance of the strongest sculpting that was seen, and the check.
+        """
+        strongest = 0.0
         for rounds in range(_MOST_ROUNDS + 1):
             scores = preparation.scores(self.features, self.events)
             # Features that were seen to resolve the mass must clear a higher bar.
-            blame = self._broad(scores, _ONCE_SEEN if rounds else 1.0)
-            blame = self._compact(scores) if blame is None else blame
-            if blame is None or rounds == _MOST_ROUNDS:
+            seen = self._broad(scores, _ONCE_SEEN if rounds else 1.0) or self._compact(scores)
+            if not seen or rounds == _MOST_ROUNDS:
                 break
+            strongest = max(strongest, seen.z)
             if not rounds:
                 preparation = preparation.following(self.features, self.events, self.window)
             steps = np.searchsorted(_BLURS, preparation.blur + 0.2).clip(max=len(_BLURS) - 1)
-            preparation = preparation.blurred(np.where(blame >= _GUILTY * blame.max(), _BLURS[steps], 0))
-        if blame is not None:
+            guilty = seen.blame >= _GUILTY * seen.blame.max()
+            preparation = preparation.blurred(np.where(guilty, _BLURS[steps], 0))
+        if seen:
             answer = "No: the features resolve the mass and sculpt excesses, however they are blurred."
         elif rounds:
             answer = "Yes, once the features that resolved the mass were blurred."
         else:
             answer = "Yes: the bands beside it show neither excesses of their own nor a matching deficit."
-        return preparation, Check(
-            question="Is it absent at other masses?", passed=blame is None, answer=answer
+        return (
+            preparation,
+            strongest,
+            Check(question="Is it absent at other masses?", passed=not seen, answer=answer),
         )
 
-    def _broad(self, scores: Array, leniency: float) -> Array | None:
-        """Each feature's blame, if trees tell the window from its neighbours even in the bulk of events."""
+    def _broad(self, scores: Array, leniency: float) -> _Sculpting | None:
+        """Whether trees tell the window from its neighbours even in the bulk of events."""
         if not (contrast := _Contrast.of(self.events, self.window.sr)):
             return None
         scores, first = scores[contrast.rows], event_draws(self.events, "placebo")[contrast.rows] < 0.5
@@ -146,23 +163,31 @@ class Placebo:
         if left < leniency * max(self.model.placebo_limit, _BULK_SHARE * whole):
             return None
         swapped = (_swapped(scores, scores, column) for column in range(scores.shape[1]))
-        return np.array([left - contrast.significance(held_out(item), bulk) for item in swapped]).clip(0)
+        drops = [left - contrast.significance(held_out(item), bulk) for item in swapped]
+        return _Sculpting(left, np.clip(drops, 0, None))
 
-    def _compact(self, scores: Array) -> Array | None:
-        """Each feature's blame, if the kernel scan finds a peak in two of the bands beside the window."""
-        sr, blames = self.window.sr, list[Array]()
+    def _compact(self, scores: Array) -> _Sculpting | None:
+        """Whether the kernel scan finds an excess in two of the bands beside the window, and a peak in one.
+
+        Turn-ons alone are no reason to blur, since the window's own excess is tested against those.
+        """
+        sr, excesses, peaks = self.window.sr, 0, list[_Sculpting]()
         for number, place in enumerate(_PLACES):
-            if len(blames) + len(_PLACES) - number < 2:
+            if excesses + len(_PLACES) - number < 2:
                 break
-            if (blame := self._peak(scores, sr.shifted(place * sr.width))) is not None:
-                blames.append(blame)
-            if len(blames) == 2:
-                return blames[0] + blames[1]
+            found = list(self._excesses(scores, sr.shifted(place * sr.width)))
+            excesses += bool(found)
+            peaks += filter(None, found)
+            if excesses >= 2 and peaks:
+                return _Sculpting(
+                    max(peak.z for peak in peaks), sum(peak.blame for peak in peaks) / len(peaks)
+                )
         return None
 
-    def _peak(self, scores: Array, band: Band) -> Array | None:
+    def _excesses(self, scores: Array, band: Band) -> Iterator[_Sculpting | None]:
+        """Those of one band, up to its first peak. One that is a turn-on is ``None``."""
         if not (contrast := _Contrast.of(self.events, band)):
-            return None
+            return
         data, neighbours = (
             Sample(scores[contrast.rows[side]], contrast.weights[side], np.arange(side.sum()))
             for side in (contrast.inside, ~contrast.inside)
@@ -175,20 +200,23 @@ class Placebo:
             log_ratios = candidate.log_ratio(scores[rows])
             tails = ranked_tails(log_ratios, event_draws(self.events, "placebo")[rows])
             scored = Scored(self.events.mass[rows], self.events.weights[rows], tails)
-            if (
-                after_trials(test.by_ratio(scored, log_ratios), candidate.log_trials)
-                < self.model.placebo_limit - 1
-            ):
+            z = after_trials(test.by_ratio(scored, log_ratios), candidate.log_trials)
+            # Two bands must show one, so each needs less.
+            if z < self.model.placebo_limit - 1:
                 continue
-            # A turn-on is no reason to blur: the window's own excess is tested against that.
             cut, _, background = test.best_cut(scored)
-            if survives_step(background)[0]:
-                selected = scores[np.resize(rows[tails < cut], _MOST_SWAPPED)]
-                swapped = (_swapped(selected, scores, column) for column in range(scores.shape[1]))
-                return np.array(
-                    [np.mean(candidate.log_ratio(item) < log_ratios[tails < cut].min()) for item in swapped]
-                )
-        return None
+            if not survives_step(background)[0]:
+                yield None
+                continue
+            selected, threshold = (
+                scores[np.resize(rows[tails < cut], _MOST_SWAPPED)],
+                log_ratios[tails < cut].min(),
+            )
+            swapped = (_swapped(selected, scores, column) for column in range(scores.shape[1]))
+            yield _Sculpting(
+                z, np.array([np.mean(candidate.log_ratio(item) < threshold) for item in swapped])
+            )
+            return
 
 
 def _swapped(scores: Array, donors: Array, column: int) -> Array:

@@ -129,14 +129,14 @@ class Search:
             placebo = Placebo(
                 events, self.view(events).features, job.window, job.span, self.config.statistics
             )
-            preparation, check = placebo.enforce(self.preparation)
+            preparation, sculpted_z, check = placebo.enforce(self.preparation)
             if preparation is not self.preparation:
                 self.preparation = preparation
                 self.classification = self._classify()
             frozen = (
                 self._prepared(events, frozen=True) if preparation.morph or preparation.blur.any() else None
             )
-            treatment = Treatment(self._names, frozen, bool(preparation.sculpting), (check,))
+            treatment = Treatment(self._names, frozen, preparation.sculpting, sculpted_z, (check,))
         if not self.classification.promising:
             return None, {}
         finding, examination = examine(self.classification, treatment)

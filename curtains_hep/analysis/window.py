@@ -22,8 +22,9 @@ from curtains_hep.windows import Band, Window
 
 __all__ = ["MOST_OUTSIDE", "Models", "WindowData", "stack_label"]
 
-MOST_OUTSIDE = 5_000_000
-"""Of more events outside the signal region, a random share is used. That bounds a worker's memory."""
+MOST_OUTSIDE = 2_000_000
+"""The events outside the signal region are thinned at random to this many, or to half of those inside it if
+that is more. That bounds a worker's memory."""
 
 # Enough to measure an efficiency of 10% to 2% of itself.
 _MOST_SPARE_SIGNAL = 30_000
@@ -103,9 +104,9 @@ class WindowData:
         needed = Band(min(span.low, window.ob1.low), max(span.high, window.ob2.high)).contains(events.mass)
         wanted = {"all": True, "none": False}.get(models.region, needed) & ~in_sr
         rows = np.flatnonzero(wanted & ~config.hidden.contains(events.mass))
-        if len(rows) > MOST_OUTSIDE:
+        if len(rows) > (most := max(MOST_OUTSIDE, np.count_nonzero(in_sr) // 2)):
             rng = np.random.default_rng(derive_seed(window, "outside"))
-            rows = rows[rng.random(len(rows), np.float32) < MOST_OUTSIDE / len(rows)]
+            rows = rows[rng.random(len(rows), np.float32) < most / len(rows)]
         outside, data = events[rows].without_labels(), events[in_sr]
 
         if background and "background" in models.generator.needs:
