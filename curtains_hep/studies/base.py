@@ -72,7 +72,9 @@ class Study(StoredPlan, ABC):
                 sum(_count(sample, band) for sample in self.samples.values())
                 for band in (window.sr, window.span)
             )
-            largest = max(largest, _INSIDE_FACTOR * inside + min(near - inside, MOST_OUTSIDE))
+            largest = max(
+                largest, _INSIDE_FACTOR * inside + min(near - inside, max(MOST_OUTSIDE, inside / 2))
+            )
         per_event = _EVENT_BYTES + _FEATURE_BYTES * len(self.config.features)
         return _LIBRARIES_GB + largest * per_event / 2**30
 

@@ -59,9 +59,8 @@ def measure_start(workers):
     loopback = dict.fromkeys(("dashboard_address", "worker_dashboard_address"), "127.0.0.1:0")
     with LocalCluster(workers, threads_per_worker=1, host="127.0.0.1", preload=[MODULE], **loopback):
         pass
-    print(
-        f"{workers} workers start in {forked:.1f} s, and with nannies in {cpu_seconds() - start - forked:.1f} s"
-    )
+    nannies = cpu_seconds() - start - forked
+    print(f"{workers} workers start in {forked:.1f} CPU seconds, and under nannies in {nannies:.1f}")
 
 
 def cpu_seconds():

@@ -31,8 +31,9 @@ def test_the_demo_finds_its_signal_when_installed_from_a_git_url(tmp_path):
         return done.stdout
 
     assert python("-c", "import curtains_hep; print(curtains_hep.__file__)").startswith(str(site))
-    assert "An excess at 3400–3600 GeV" in python("-m", "curtains_hep", "demo")
+    assert "An excess at " in python("-m", "curtains_hep", "demo")
     results = json.loads((tmp_path / "demo" / "results.json").read_text())
-    assert results["global"]["z"] > 5
+    (excess,) = results["excesses"]
+    assert results["global"]["z"] > 5 and abs(excess["mass"] - 3500) < 3 * excess["mass_error"] < 50
     assert all(window["valid"] for window in results["windows"])
     assert (tmp_path / "demo" / "report.html").stat().st_size > 100_000
