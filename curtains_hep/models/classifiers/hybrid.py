@@ -19,8 +19,8 @@ __all__ = ["Hybrid", "HybridOptions"]
 _DOUBT = 1.5
 """Up to this significance on held-out events, the trees are taken to have learnt noise."""
 
-# Mostly the kernels leave nothing. So a scout with a quarter of the work goes first, and the trees are
-# trained only if it reaches this significance. It shows about two thirds of theirs.
+# Mostly the kernels leave nothing. So a scout with a third of the work goes first, and the trees are trained
+# only if it reaches this significance, which chance gives about one time in seven.
 _SCOUT = {"pairs": 1, "trees": 8, "leaves": 24, "learning_rate": 0.4, "template_ratio": 1}
 _SCOUT_SIGNIFICANCE = 1.2
 # More events than this in either class would cost the trees gigabytes.

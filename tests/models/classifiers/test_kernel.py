@@ -157,6 +157,34 @@ def test_a_handful_of_events_and_a_constant_feature_give_finite_scores(events):
     assert evidence(model.candidates(data, template), data, template) < 4
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_odd_samples_give_finite_scores_and_costs(seed):
+    """Flags, copies of a feature, heavy tails, one mass for all, and weights of either sign."""
+    rng = np.random.default_rng(seed)
+    axes, rows = rng.integers(1, 7), int(rng.choice([30, 300, 3000]))
+    features = rng.standard_cauchy((4 * rows, axes))
+    features[: rows // 5] = features[0]
+    features[:, rng.integers(axes)] = features[:, rng.integers(axes)]
+    features[:, rng.integers(axes)] = rng.random(4 * rows) < 0.1
+    both = sample(rng, features)
+    both = replace(both, weights=rng.normal(1, seed % 3, 4 * rows), mass=both.mass * (seed % 2))
+    data, template, model = both[:rows], both[rows:], KernelScan()
+    model.fit(data, template)
+    assert np.isfinite(model.score(both.features)).all()
+    for candidate in model.candidates(data, template):
+        assert 0 < candidate.log_trials < np.inf
+        assert np.isfinite(candidate.log_ratio(both.features)).all()
+
+
+def test_a_flaw_of_the_template_does_not_hide_a_signal():
+    rng = np.random.default_rng(0)
+    signal = rng.normal([1, -1, 1.5, 1.5, 0, 0], [0.12, 0.12, 1, 1, 1, 1], (70, 6))
+    flaw = rng.normal([0, 0, 0, 0, 1, -1], [1, 1, 1, 1, 0.5, 0.5], (1500, 6))
+    candidates, data, _ = searched(lambda rng: np.concatenate([flaw, signal]), 6)
+    tops = [np.argsort(candidate.log_ratio(data.features))[-50:] for candidate in candidates]
+    assert max((top >= len(data) - len(signal)).sum() for top in tops) > 30
+
+
 def test_negative_weights_cancel():
     rng = np.random.default_rng(0)
     real, cancelled = blob(rng, 150, 4), -blob(rng, 300, 4)

@@ -43,6 +43,8 @@ _DIAGONAL_COST = 2.0
 _SIZE_PENALTY, _FEW_EVENTS = 0.25, 30
 # The data in a box at which each class of size ends, and each class's share of the beam.
 _SIZES, _SIZE_SHARES = (80, 250, 800, 2500), (0.25, 0.3, 0.25, 0.14, 0.06)
+# In a window of more events than this, the sizes grow in proportion.
+_LARGE_WINDOW = 150_000
 # Two boxes are alike if they share this much of the geometric mean of their sizes.
 _ALIKE = 0.55
 # Boxes that start with this many events in common most likely share most of the others.
@@ -123,17 +125,17 @@ def find_boxes(points: Points, beam: int, count: int, device: str) -> tuple[Poin
         beam = max(count, round(beam * _NARROWING))
     boxes += level[: 2 * count]
     merits = [box.merit - _SIDE_COST * len(box.sides) for box in boxes]
-    order = _by_turns(merits, [box.rows.searchsorted(points.data_rows) for box in boxes])
+    order = _by_turns(merits, [int(box.rows.searchsorted(points.data_rows)) for box in boxes], points)
     return points, _distinct(points, [boxes[number] for number in order], count)
 
 
-def _by_turns(merits: Sequence[float], sizes: Sequence[float]) -> Array:
+def _by_turns(merits: Sequence[float], sizes: Sequence[float], points: Points) -> Array:
     """An order of boxes in which each class of size has its turns, and in each class the best come first.
 
     A template is always a little wrong somewhere. The many large boxes that show it would else crowd out the
     small ones that lead to a rare signal.
     """
-    classes = np.searchsorted(_SIZES, sizes)
+    classes = np.searchsorted(np.multiply(_SIZES, max(1, points.data_rows / _LARGE_WINDOW)), sizes)
     order = np.argsort(-np.array(merits), kind="stable")
     turns = np.empty(len(order))
     for number, share in enumerate(_SIZE_SHARES):
@@ -213,7 +215,7 @@ def _select(points: Points, offers: list[_Offer], count: int) -> list[Box]:
     """The best offers as boxes, without near copies."""
     boxes: dict[bytes, Box] = {}
     offers = [offer for offer in offers if offer.merit > -np.inf]
-    for number in _by_turns([offer.merit for offer in offers], [offer.size for offer in offers]):
+    for number in _by_turns([offer.merit for offer in offers], [offer.size for offer in offers], points):
         merit, _, parent, sides = offers[number]
         if len(boxes) == count:
             break

@@ -21,8 +21,6 @@ Diagonal = tuple[int, int, int]
 """Two features, and the sign with which the second is added to the first."""
 
 _STEP = 2 * EDGE / CODES
-# A larger class is thinned to this many rows, which bounds the search's memory.
-_MOST_ROWS = 4_000_000
 # Rows are converted in blocks that stay in the processor's cache.
 _BLOCK = 8192
 
@@ -47,8 +45,7 @@ class Points:
     @classmethod
     def build(cls, data: Sample, template: Sample, quantiles: Array, use_mass: bool) -> Points:
         codes, weights = [], []
-        for whole in (data, template):
-            sample = whole[:: -(-len(whole) // _MOST_ROWS)]
+        for sample in (data, template):
             part = _encode(sample.features, quantiles)
             if use_mass and sample.mass is not None:
                 # Ranked within its own class, so that a poor mass fit is not taken for an excess.
