@@ -102,6 +102,11 @@ class Classification:
         each = list(map(calibrate_folds, self._naive, self._agreements(self.test.scales)))
         return Selection(scored, best_of(np.array(each), self.test.correlations), tails_of)
 
+    @property
+    def has_excess(self) -> bool:
+        """Whether anything is promising. A candidate can tell that before any fold is trained."""
+        return any(item.hint > TRUSTED for item in self._candidates) or bool(self.promising)
+
     @cached_property
     def promising(self) -> list[Selection]:
         """The selections that are worth examining, the most significant first."""

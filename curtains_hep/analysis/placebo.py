@@ -180,7 +180,7 @@ class Placebo:
             peaks += filter(None, found)
             if excesses >= 2 and peaks:
                 return _Sculpting(
-                    max(peak.z for peak in peaks), sum(peak.blame for peak in peaks) / len(peaks)
+                    max(peak.z for peak in peaks), np.mean([peak.blame for peak in peaks], axis=0)
                 )
         return None
 

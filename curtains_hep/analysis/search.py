@@ -124,7 +124,7 @@ class Search:
     def _examine(self) -> tuple[Finding | None, Arrays]:
         """The classifier's excess, if it has one, with the events that it consists of."""
         job, treatment = self.job, Treatment(self._names)
-        if self.preparation and self.classification.promising:
+        if self.preparation and self.classification.has_excess:
             events = Events.concatenate([job.data.without_labels(), self.control])
             placebo = Placebo(
                 events, self.view(events).features, job.window, job.span, self.config.statistics

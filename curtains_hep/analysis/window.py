@@ -104,7 +104,7 @@ class WindowData:
         needed = Band(min(span.low, window.ob1.low), max(span.high, window.ob2.high)).contains(events.mass)
         wanted = {"all": True, "none": False}.get(models.region, needed) & ~in_sr
         rows = np.flatnonzero(wanted & ~config.hidden.contains(events.mass))
-        if len(rows) > (most := max(MOST_OUTSIDE, np.count_nonzero(in_sr) // 2)):
+        if len(rows) > (most := max(MOST_OUTSIDE, int(in_sr.sum()) // 2)):
             rng = np.random.default_rng(derive_seed(window, "outside"))
             rows = rows[rng.random(len(rows), np.float32) < most / len(rows)]
         outside, data = events[rows].without_labels(), events[in_sr]

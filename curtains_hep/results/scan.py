@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from curtains_hep.results.base import FORMAT, Result, Unblinding
+from curtains_hep.windows import Band
 
 __all__ = [
     "EVIDENCE",
@@ -195,6 +196,12 @@ class WindowResult(Result):
     max_sic: float | None = None
     seconds: dict[str, float] = Field(default_factory=dict)
     """The time that each step took."""
+
+    @classmethod
+    def silent(cls, sr: Band, events: int, status: str, reason: str | None) -> WindowResult:
+        """A window that was not searched. Without a ``reason``, its steps did not finish."""
+        problems = (reason or "Its steps did not finish.",)
+        return cls(low=sr.low, high=sr.high, events=events, status=status, valid=False, problems=problems)
 
     @property
     def best(self) -> CutResult | None:

@@ -73,7 +73,7 @@ class Background:
         kept = np.ones(counts.total.shape)
         options = _without_a_stretch(counts.bins.offsets)
         # One stretch alone may go, so that a structure which is everywhere is never forgotten.
-        for row in np.flatnonzero((scatter > 1) | (priors != ladder[0]).any(1)):
+        for row in np.flatnonzero((scatter > 1) | (priors != ladder[0]).any(1)).tolist():
             tried, evidence, misfit = _best_priors(counts[[row]].scaled(options), ladder)
             dropped = ((1 - options) * (counts.total[row] > 0)).sum(1)
             best = np.argmax(evidence - _COST_OF_BIN * dropped - _COST_OF_STRETCH * (dropped > 0))

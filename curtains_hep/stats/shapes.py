@@ -187,7 +187,9 @@ class _Flanks:
         # Half an event more on each side keeps an empty one from lying infinitely low.
         extra = total / total.sum(1, keepdims=True) / 2
         fit = regress(counts.passed * sides + extra, total + extra, design, np.array([FREE, _SIZE]))
-        return cls(middles, *fit.values.T, np.sqrt(np.linalg.inv(fit.information)[:, 1, 1]))
+        return cls(
+            middles, fit.values[:, 0], fit.values[:, 1], np.sqrt(np.linalg.inv(fit.information)[:, 1, 1])
+        )
 
     @property
     def across(self) -> float:

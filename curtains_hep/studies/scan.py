@@ -21,7 +21,7 @@ from curtains_hep.analysis.samples import (
     split_signal,
     thin_band,
 )
-from curtains_hep.analysis.steps import analyse_windows, build_templates, search_windows, validate_templates
+from curtains_hep.analysis.steps import build_templates, search_windows, validate_templates
 from curtains_hep.analysis.window import Models, WindowData, stack_label
 from curtains_hep.config import Config
 from curtains_hep.errors import ConfigError
@@ -30,12 +30,13 @@ from curtains_hep.models import registry
 from curtains_hep.models.contract.state import unnest
 from curtains_hep.pages import scan as pages
 from curtains_hep.pages import scan_data, verdict
-from curtains_hep.results.scan import EVIDENCE, PeakFit, Resonance, ScanResult, WindowResult, joined
+from curtains_hep.results.scan import PeakFit, Resonance, ScanResult, WindowResult, joined
 from curtains_hep.runs.plan import pack_plan
 from curtains_hep.runs.tasks import InputEvents, Record, Task
 from curtains_hep.stats.peakfit import MassHistogram
 from curtains_hep.stats.significance import global_significance
 from curtains_hep.studies.base import Study
+from curtains_hep.studies.validation_region import ValidationRegion
 from curtains_hep.windows import Band, Window
 
 __all__ = ["Scan"]
@@ -109,7 +110,7 @@ class Scan(Study):
             # A machine without zfit finishes the search. Resuming on one that has it adds the fits.
             if find_spec("zfit")
         ]
-        return [*self._window_tasks(), *self._validation_tasks(), *fits]
+        return [*self._window_tasks(), *self._validation_region.tasks(), *fits]
 
     def finish(self, failures: Mapping[str, str]) -> ScanResult:
         """Gather the windows into ``results.json``."""
@@ -119,8 +120,8 @@ class Scan(Study):
         for window, outcome in outcomes.items():
             # A resonance in the side-bands spoils the template. That costs sensitivity, but fakes nothing.
             explained = any(window.span.contains(np.array(lead.finding.mass)) for lead in accepted)
-            result = outcome.if_valid if outcome.if_valid and explained else outcome.result
-            windows.append(self._with_validation(window, result))
+            found = outcome.if_valid if outcome.if_valid and explained else outcome.result
+            windows.append(self._with_validation(window, found))
         overall = global_significance(windows)
         result = ScanResult(
             release=__version__,
@@ -129,7 +130,7 @@ class Scan(Study):
             rejected=tuple(self._resonance(lead, overall.trials) for lead in rejected),
             covered=tuple(joined(window for window in windows if window.valid)),
             windows=tuple(windows),
-            validation=tuple(self._validation_results(failures)),
+            validation=tuple(self._validation_region.results(failures)),
             cutflow=self.summary["cutflow"],
             unblindings=self.folder.unblindings,
             classifier_needs=self.summary.get("needs", ()),
@@ -190,30 +191,9 @@ class Scan(Study):
             if keys.search:
                 yield later(key=keys.search, name="search", step=search_windows, stack=classifier, cost=size)
 
-    def _validation_tasks(self) -> Iterator[Task]:
-        stack = stack_label(self.config, "generator") or stack_label(self.config, "classifier")
-        for window, thin in self._validation_windows.items():
-            if not thin:
-                job = partial(self.job, window, "validation")
-                yield Task(
-                    _region_key(window), str(window), "validation region", analyse_windows, job, stack=stack
-                )
-
-    def _validation_results(self, failures: Mapping[str, str]) -> Iterator[WindowResult]:
-        for window, thin in self._validation_windows.items():
-            key, size = _region_key(window), int(window.sr.contains(self.samples["validation"].mass).sum())
-            if self.folder.has(key):
-                yield _judged(WindowResult(**self.folder.values(key)))
-            else:
-                yield _silent(window, size, "skipped" if thin else "failed", thin or failures.get(key))
-
     @cached_property
-    def _validation_windows(self) -> dict[Window, str | None]:
-        """Why each window of the validation region is too thin, if it is."""
-        if "validation" not in self.samples:
-            return {}
-        masses, sidebands = sorted_masses(self.samples["validation"]), self.summary["region"] != "none"
-        return {window: thin_band(window, masses, sidebands=sidebands) for window in self.windows}
+    def _validation_region(self) -> ValidationRegion:
+        return ValidationRegion(self, partial(self.job, sample="validation"))
 
     @cached_property
     def _masses(self) -> Array:
@@ -244,18 +224,18 @@ class Scan(Study):
                 continue
             errors = [failures[key] for key in (keys.template, keys.search) if key and key in failures]
             if errors or keys.search:
-                result = _silent(window, size, "failed", errors[0] if errors else None)
+                result = WindowResult.silent(window.sr, size, "failed", errors[0] if errors else None)
             elif self.config.hidden.overlaps(window.sr):
-                result = _silent(window, size, "blinded", "Its signal region is blinded.")
+                result = WindowResult.silent(window.sr, size, "blinded", "Its signal region is blinded.")
             elif thin := self._thin(window):
                 # A peak far out in the tail leaves its side-bands empty, and must be seen all the same.
                 z, finding = self._plain_hunt(window) if size >= FEWEST_EVENTS else (None, None)
                 update = {"inclusive_z": z, "checks": finding.checks if finding else ()}
-                result = _silent(window, size, "skipped", thin).model_copy(update=update)
+                result = WindowResult.silent(window.sr, size, "skipped", thin).model_copy(update=update)
                 outcomes[window] = _Outcome(result, (finding,) if finding else ())
                 continue
             else:
-                result = _silent(window, size, "blinded", "A band that it needs is blinded.")
+                result = WindowResult.silent(window.sr, size, "blinded", "A band that it needs is blinded.")
             outcomes[window] = _Outcome(result)
         return outcomes
 
@@ -299,25 +279,5 @@ class Scan(Study):
         )
 
 
-def _judged(result: WindowResult) -> WindowResult:
-    """A window of the validation region fails if it shows an excess, since it should hold none."""
-    z = max(result.z or 0.0, result.inclusive_z or 0.0)
-    if z < EVIDENCE:
-        return result
-    problem = f"It has an excess of {z:.1f}σ local in the validation region."
-    return result.model_copy(update={"valid": False, "problems": (*result.problems, problem)})
-
-
-def _region_key(window: Window) -> str:
-    return f"{window}/validation-region"
-
-
 def _count(masses: Array, band: Band) -> int:
     return int(np.diff(np.searchsorted(masses, [band.low, band.high]))[0])
-
-
-def _silent(window: Window, events: int, status: str, reason: str | None) -> WindowResult:
-    problems = (reason or "Its steps did not finish.",)
-    return WindowResult(
-        low=window.sr.low, high=window.sr.high, events=events, status=status, valid=False, problems=problems
-    )
