@@ -103,9 +103,10 @@ class Classification:
         return Selection(scored, best_of(np.array(each), self.test.correlations), tails_of)
 
     @property
-    def has_excess(self) -> bool:
-        """Whether anything is promising. A candidate can tell that before any fold is trained."""
-        return any(item.hint > TRUSTED for item in self._candidates) or bool(self.promising)
+    def leading(self) -> Selection | None:
+        """The first of ``promising``. A candidate is known to be that before any fold is trained."""
+        best = max(self._candidates, key=lambda item: item.hint, default=None)
+        return best if best and best.hint > TRUSTED else next(iter(self.promising), None)
 
     @cached_property
     def promising(self) -> list[Selection]:

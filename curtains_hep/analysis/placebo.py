@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import lazy_loader
 import numpy as np
@@ -36,6 +37,8 @@ __all__ = ["Placebo"]
 _BLURS = np.array([0.5, 1.0, 1.5, 2.5, 5.0, 20.0])
 _MOST_ROUNDS = 8
 _ONCE_SEEN = 0.6
+# The judges see a sculpted excess with at least about its own significance. A third of that is harmless.
+_HARMLESS = 1 / 3
 # A feature is blurred if it bears this share of the blame of the one that bears most.
 _GUILTY = 0.4
 _ROUNDS_OF_TREES = 25
@@ -106,8 +109,11 @@ class Placebo:
     span: Band
     model: StatisticsOptions
 
-    def enforce(self, preparation: Preparation) -> tuple[Preparation, float, Check]:
+    def enforce(self, preparation: Preparation, excess_z: float) -> tuple[Preparation, float, Check]:
         """While the features resolve the mass, follow their drift closely and blur them step by step.
+
+        Sculpting that is far weaker than the window's excess, of significance ``excess_z``, cannot have made
+        it, and is left alone.
 
         Returns:
             The new preparation, the significance of the strongest sculpting that was seen, and the check.
@@ -116,21 +122,21 @@ class Placebo:
         for rounds in range(_MOST_ROUNDS + 1):
             scores = preparation.scores(self.features, self.events)
             # Features that were seen to resolve the mass must clear a higher bar.
-            seen = self._broad(scores, _ONCE_SEEN if rounds else 1.0) or self._compact(scores)
+            leniency, harmless = (_ONCE_SEEN, 0.0) if rounds else (1.0, _HARMLESS * excess_z)
+            verdicts = (judge(scores) for judge in (partial(self._broad, leniency=leniency), self._compact))
+            seen = next((verdict for verdict in verdicts if verdict and verdict.z > harmless), None)
             if not seen or rounds == _MOST_ROUNDS:
                 break
             strongest = max(strongest, seen.z)
-            if not rounds:
-                preparation = preparation.following(self.features, self.events, self.window)
             steps = np.searchsorted(_BLURS, preparation.blur + 0.2).clip(max=len(_BLURS) - 1)
-            guilty = seen.blame >= _GUILTY * seen.blame.max()
-            preparation = preparation.blurred(np.where(guilty, _BLURS[steps], 0))
+            blur = np.where(seen.blame >= _GUILTY * seen.blame.max(), _BLURS[steps], 0)
+            preparation = preparation.against_sculpting(blur, self.features, self.events, self.window)
         if seen:
             answer = "No: the features resolve the mass and sculpt excesses, however they are blurred."
         elif rounds:
             answer = "Yes, once the features that resolved the mass were blurred."
         else:
-            answer = "Yes: the bands beside it show neither excesses of their own nor a matching deficit."
+            answer = "Yes: the bands beside it show no comparable excess, and no matching deficit."
         return (
             preparation,
             strongest,

@@ -92,16 +92,19 @@ class Preparation:
         ranks = {"levels": self.ranks.levels, "quantiles": self.ranks.quantiles}
         return arrays | ranks | nest("morph", self.morph.state() if self.morph else {})
 
-    def following(self, features: Array, events: Events, window: Window) -> Preparation:
-        """With every feature ranked at each mass, by a morph that follows these events however they drift."""
-        step = window.sr.width / _SLICES_PER_WINDOW
-        morph = Morph.follow(_ranked(self.ranks, features, events), events.mass, events.weights, step)
-        return replace(self, moving=np.arange(len(self.blur)), morph=morph)
+    def against_sculpting(self, blur: Array, features: Array, events: Events, window: Window) -> Preparation:
+        """With at least this ``(d,)`` much noise, for the features that were seen to resolve the mass.
 
-    def blurred(self, least: Array) -> Preparation:
-        """With at least this ``(d,)`` much noise, because the features were seen to resolve the mass."""
-        raised = np.flatnonzero(least > self.blur).tolist()
-        return replace(self, blur=np.maximum(self.blur, least), sculpting=self.sculpting.union(raised))
+        Those, and any that drift fast, are ranked by a morph that follows ``events`` however they drift. The
+        others are left alone, since such a morph also follows a signal a little.
+        """
+        sculpting = self.sculpting.union(np.flatnonzero(blur).tolist())
+        moving = np.union1d(self.moving, list(sculpting)).astype(int)
+        scores = _ranked(self.ranks, features, events)[:, moving]
+        morph = Morph.follow(scores, events.mass, events.weights, window.sr.width / _SLICES_PER_WINDOW)
+        return replace(
+            self, moving=moving, morph=morph, blur=np.maximum(self.blur, blur), sculpting=sculpting
+        )
 
     def scores(self, features: Array, events: Events, frozen: bool = False) -> Array:
         """``(n, d)`` standard normal scores. An event always gets the same ones, whatever the run's seed.

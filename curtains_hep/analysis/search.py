@@ -124,12 +124,12 @@ class Search:
     def _examine(self) -> tuple[Finding | None, Arrays]:
         """The classifier's excess, if it has one, with the events that it consists of."""
         job, treatment = self.job, Treatment(self._names)
-        if self.preparation and self.classification.has_excess:
+        if self.preparation and (leading := self.classification.leading):
             events = Events.concatenate([job.data.without_labels(), self.control])
             placebo = Placebo(
                 events, self.view(events).features, job.window, job.span, self.config.statistics
             )
-            preparation, sculpted_z, check = placebo.enforce(self.preparation)
+            preparation, sculpted_z, check = placebo.enforce(self.preparation, leading.hint)
             if preparation is not self.preparation:
                 self.preparation = preparation
                 self.classification = self._classify()
