@@ -88,7 +88,7 @@ def analyse(case, background, signal, draw):
     return {
         "z": result.z or 0.0,
         "sic": next((cut.sic for cut in result.cuts if cut.efficiency == 0.001), None) or 0.0,
-        "failed": [check.name for check in result.checks if not check.passed] + list(result.problems),
+        "failed": [check.answer for check in result.checks if not check.passed] + list(result.problems),
         "seconds": time.process_time() - start,
     }
 
