@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import fdtrc
 
 from curtains_hep.analysis.classification import Classification, Selection
 from curtains_hep.analysis.findings import Finding, examine_shape
@@ -27,6 +28,8 @@ _CARRIES = 0.3
 _MOST_SWAPPED = 2000
 # An excess rests on the features that sculpt if they make up this share of all that carries it.
 _MOSTLY = 0.75
+# Mismeasurement ties a true resonance's features to its mass, but explains under a fifth of its variance.
+_EXPLAINED, _BY_CHANCE = 0.35, 0.01
 # Events that pass a cut between these multiples as loose look like the excess, but are mostly background.
 _LOOKALIKES = (2, 6)
 # No smooth drift makes them this much rarer within one and a half windows.
@@ -57,7 +60,9 @@ def examine(found: Classification, treatment: Treatment) -> tuple[Finding, Exami
 
     Each has paid for its trials, so a flaw that one of them selects does not hide a signal in another.
     """
-    examined = [Examination(found, selection, treatment) for selection in found.promising]
+    examined: list[Examination] = []
+    for selection in found.promising:
+        examined.append(Examination(found, selection, treatment, examined[0] if examined else None))
     best = next((item for item in examined if item.finding.passed), None)
     if best is None:
         return examined[0].finding, examined[0]
@@ -74,11 +79,16 @@ def examine(found: Classification, treatment: Treatment) -> tuple[Finding, Exami
 
 @dataclass(frozen=True)
 class Examination:
-    """The cross-examination of one selection, on the one cut that shows its excess best."""
+    """The cross-examination of one selection, on the one cut that shows its excess best.
+
+    Attributes:
+        leader: that of the window's most significant selection, unless this is it.
+    """
 
     found: Classification
     selection: Selection
     treatment: Treatment
+    leader: Examination | None
 
     @cached_property
     def cut(self) -> tuple[float, float, Background]:
@@ -105,6 +115,7 @@ class Examination:
                     *shape,
                     *self._frozen_checks(),
                     *self._sculpting_checks(),
+                    *self._kinematics_checks(),
                     *self.treatment.checks,
                     carried,
                 ),
@@ -116,26 +127,58 @@ class Examination:
 
     def _frozen_checks(self) -> Iterator[Check]:
         """Ranking at each mass can bend a turn-on into a peak, which a cut that stays put does not."""
-        if self.treatment.frozen is None:
-            return
         scored, naive_z, inside = self.selection.scored, self.cut[1], len(self.found.data.features)
-        scored = replace(
-            scored, tails=self.selection.tails_of(np.arange(len(scored.tails)), self.treatment.frozen)
-        )
+        if (frozen := self.treatment.frozen) is not None:
+            scored = replace(scored, tails=self.selection.tails_of(np.arange(len(scored.tails)), frozen))
         sizes = np.count_nonzero(self.passing < inside) * np.array([*_LOOKALIKES[::-1], 1])
         *looser, same_size = np.sort(scored.tails[:inside])[np.minimum(sizes, inside - 1)]
 
-        (z,), background = self.found.test.at_cuts(scored, [same_size])
-        stands, share = survives_step(background)
-        passed = bool(stands and z > _FROZEN_SHARE * naive_z)
-        answer = (
-            f"{'Yes' if passed else 'No'}: the cut's uncalibrated significance goes from {naive_z:.1f} to "
-            f"{z:.1f}, and {share:.0%} of the excess stands above both sides."
-        )
-        question = "Does it stay under a plain cut on the features, the same at every mass?"
-        yield Check(question=question, passed=passed, answer=answer)
-        if self.treatment.sculpting and sizes[0] < inside:
+        if frozen is not None:
+            (z,), background = self.found.test.at_cuts(scored, [same_size])
+            stands, share = survives_step(background)
+            passed = bool(stands and z > _FROZEN_SHARE * naive_z)
+            answer = (
+                f"{'Yes' if passed else 'No'}: the cut's uncalibrated significance goes from {naive_z:.1f} "
+                f"to {z:.1f}, and {share:.0%} of the excess stands above both sides."
+            )
+            question = "Does it stay under a plain cut on the features, the same at every mass?"
+            yield Check(question=question, passed=passed, answer=answer)
+        # It takes two features to confine the mass from both sides. One alone gives a turn-on.
+        if (
+            self.found.bins.interpolates
+            and np.count_nonzero(self._losses >= _CARRIES) > 1
+            and sizes[0] < inside
+        ):
             yield _lookalikes_check(Counts.of_cuts(self.found.bins, scored, looser, exclusive=True)[[0]])
+
+    def _kinematics_checks(self) -> Iterator[Check]:
+        """A resonance has one mass, whatever its features. Events whose features fix their mass do not."""
+        if not self.found.bins.interpolates:
+            return
+        # A looser cut around the same events dilutes what the leader shows, but has the same cause.
+        same = self.leader and np.isin(self.leader.passing, self.passing).mean() > 0.5
+        share, sure = max(
+            self._mass_explained, self.leader._mass_explained if self.leader and same else (0, False)
+        )
+        passed = not (sure and share > _EXPLAINED)
+        answer = (
+            f"{'Yes' if passed else 'No'}: they explain {share:.0%} of the variance of its events' masses."
+        )
+        yield Check(question="Do its features leave its mass free?", passed=passed, answer=answer)
+
+    @cached_property
+    def _mass_explained(self) -> tuple[float, bool]:
+        """The adjusted R² of the selected events' masses on the features that carry them, and if it is sure."""
+        mass, sr = self.selection.scored.mass[self.passing], self.found.sr
+        near = np.abs(mass - sr.centre) < 1.5 * sr.width
+        columns = self.found.features[self.passing[near]][:, self._losses >= _CARRIES]
+        terms, freedom = columns.shape[1], len(columns) - columns.shape[1] - 1
+        if min(terms, freedom) < 1 or not np.ptp(mass[near]):
+            return 0.0, False
+        centred, columns = mass[near] - mass[near].mean(), columns - columns.mean(0)
+        left = max((centred - columns @ np.linalg.lstsq(columns, centred)[0]).var() / centred.var(), 1e-12)
+        chance = fdtrc(terms, freedom, max(1 / left - 1, 0) * freedom / terms)
+        return max(1 - left * (len(columns) - 1) / freedom, 0.0), bool(chance < _BY_CHANCE)
 
     def _sculpting_checks(self) -> Iterator[Check]:
         """Blurring weakens sculpting, but a window may hold a stronger case of it than the judges saw."""

@@ -30,7 +30,7 @@ _CORE, _TAILS = 0.75, 1.5
 _MISFIT_P = 0.003
 # Leaving a bin out must gain twice what a bin costs on average, and a stretch of them e⁵ on top of that.
 _COST_OF_BIN, _COST_OF_STRETCH = 1.0, 5.0
-_MOST_STARTS = 6
+_MOST_STARTS, _RISE = 6, 4.0
 
 
 def prior_ladder(usual: Sequence[float], terms: int) -> Array:
@@ -71,9 +71,9 @@ class Background:
         ladder = prior_ladder(usual, counts.bins.basis.shape[1])
         priors, _, scatter = _best_priors(counts, ladder)
         kept = np.ones(counts.total.shape)
-        options = _without_a_stretch(counts.bins.offsets)
         # One stretch alone may go, so that a structure which is everywhere is never forgotten.
         for row in np.flatnonzero((scatter > 1) | (priors != ladder[0]).any(1)).tolist():
+            options = _without_a_peak(counts[[row]])
             tried, evidence, misfit = _best_priors(counts[[row]].scaled(options), ladder)
             dropped = ((1 - options) * (counts.total[row] > 0)).sum(1)
             best = np.argmax(evidence - _COST_OF_BIN * dropped - _COST_OF_STRETCH * (dropped > 0))
@@ -139,12 +139,25 @@ def _best_priors(counts: Counts, ladder: Array) -> tuple[Array, Array, Array]:
     return ladder[rung[best]], evidence[best], scatter
 
 
-def _without_a_stretch(offsets: Array) -> Array:
-    """Masks that keep all bins, or all but one stretch of those beyond a peak's tails."""
-    masks = [np.ones(len(offsets), bool)]
+def _without_a_peak(counts: Counts) -> Array:
+    """Masks that keep all of one selection's bins, or all but a distant stretch that rises above its neighbours.
+
+    Leaving out any other stretch would let the shoulder of a turn-on pass for a peak.
+    """
+    offsets, passed = counts.bins.offsets, counts.passed[0]
+    outside = counts.scaled(np.abs(offsets) > _CORE)
+    line = regress(
+        outside.passed,
+        outside.total,
+        counts.bins.basis[:, :2],
+        np.full(2, FREE)[: counts.bins.basis.shape[1]],
+    )
+    trend, masks = line.fractions[0] * counts.total[0], [np.ones(len(offsets), bool)]
     for distance in (-offsets, offsets):
-        starts = np.arange(_TAILS, distance.max(), 0.5)[:_MOST_STARTS]
-        masks += [
-            (distance < start) | (distance > start + length) for start in starts for length in (1, np.inf)
-        ]
+        for start in np.arange(_TAILS, distance.max(), 0.5)[:_MOST_STARTS]:
+            inner = (distance < start) & (distance > start - 0.5)
+            usual = trend * (passed[inner].sum() + 1) / (trend[inner].sum() + 1e-300)
+            rises = passed > usual + _RISE * np.sqrt(usual)
+            stretches = ((distance >= start) & (distance <= start + length) for length in (1, np.inf))
+            masks += [~stretch for stretch in stretches if rises[stretch].any()]
     return np.array(list(dict.fromkeys(map(tuple, masks))), float)

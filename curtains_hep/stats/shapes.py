@@ -38,6 +38,7 @@ _SLOPE_ERRORS, _SLOPE_SLACK = 1.5, 0.05
 # True peaks keep over nine tenths of their excess above such a step, and turn-ons under half.
 _SURVIVING = 0.6
 _TOWERING = 2.0
+_NO_TREND = 0.8
 # The prior width of every shape's size, in the logit. It is the same for all, so that none is favoured.
 _SIZE = 4.0
 
@@ -161,6 +162,8 @@ def _towers(background: Background, place: float, width: float) -> bool:
     top = (counts.bins.lows < place + width / 2) & (counts.bins.highs > place - width / 2)
     passed, total = counts.passed[0, top].sum(), counts.total[0, top].sum()
     trends = flanks.levels + flanks.slopes * distances + 2 * flanks.slope_errors * np.abs(distances)
+    # A side with next to no events has no trend to speak of.
+    trends = np.where(flanks.slope_errors < _NO_TREND, trends, flanks.levels + 1)
     highest = max(*trends, flanks.levels[0] + flanks.across * distances[0])
     return bool(passed - 3 * np.sqrt(passed) > _TOWERING * total * expit(highest))
 

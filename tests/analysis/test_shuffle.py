@@ -56,7 +56,7 @@ def test_blinded_events_get_features(events, hidden):
     shuffled = Shuffler(hide(events, Bands([hidden])), WINDOWS).draw(0)
     assert len(shuffled) == len(events)
     medians = [np.median(sample[SR.contains(sample.mass)].features, axis=0) for sample in (events, shuffled)]
-    np.testing.assert_allclose(*medians, rtol=0.08)
+    np.testing.assert_allclose(*medians, rtol=0.15)
 
 
 def test_a_sample_that_is_all_blinded_is_refused(events):

@@ -20,7 +20,7 @@ def test_simulated_scans_are_independent_and_give_a_page(tmp_path, printed):
     for cut in result.cuts:
         assert len(set(cut.z.values)) == 6
         assert cut.z.mean == pytest.approx(np.mean(cut.z.values), abs=1e-3)
-    assert {path.stem for path in (tmp_path / "plots").iterdir()} >= {"z-0.05", "z-0.01", "global-p"}
+    assert {path.stem for path in (tmp_path / "plots").iterdir()} >= {"z", "global-p"}
     assert "Too few significances" in printed(result)
 
 
