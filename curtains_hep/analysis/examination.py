@@ -26,10 +26,11 @@ _FROZEN_SHARE = 0.5
 # A feature carries the excess if swapping it for another event's fails this share of the selected events.
 _CARRIES = 0.3
 _MOST_SWAPPED = 2000
-# An excess rests on the features that sculpt if they make up this share of all that carries it.
+# An excess rests on some features if they make up this share of all that carries it.
 _MOSTLY = 0.75
 # Mismeasurement ties a true resonance's features to its mass, but explains under a fifth of its variance.
 _EXPLAINED, _BY_CHANCE = 0.35, 0.01
+_EVENTS_PER_TERM, _MOST_TERMS = 4, 6
 # Events that pass a cut between these multiples as loose look like the excess, but are mostly background.
 _LOOKALIKES = (2, 6)
 # No smooth drift makes them this much rarer within one and a half windows.
@@ -62,18 +63,16 @@ def examine(found: Classification, treatment: Treatment) -> tuple[Finding, Exami
     """
     examined: list[Examination] = []
     for selection in found.promising:
-        examined.append(Examination(found, selection, treatment, examined[0] if examined else None))
+        examined.append(Examination(found, selection, treatment, tuple(examined)))
     best = next((item for item in examined if item.finding.passed), None)
     if best is None:
         return examined[0].finding, examined[0]
-    z = found.proved(0.0 if best.selection is found.by_folds else best.selection.hint)
-    last = examined[-1]
-    if (
-        last.selection is found.by_folds
-        and best.cut[1] < _CANDIDATE_LEAD * last.cut[1]
-        and last.finding.passed
-    ):
-        best = last
+    folds = examined[-1] if examined[-1].selection is found.by_folds else None
+    candidate_z = 0.0 if best is folds else best.selection.hint
+    # The sequence learns what the folds do, so it counts only if they passed.
+    if not (folds and folds.finding.passed):
+        return best.finding, best
+    z, best = found.proved(candidate_z), folds if best.cut[1] < _CANDIDATE_LEAD * folds.cut[1] else best
     return best.finding.model_copy(update={"z": z}), best
 
 
@@ -82,13 +81,13 @@ class Examination:
     """The cross-examination of one selection, on the one cut that shows its excess best.
 
     Attributes:
-        leader: that of the window's most significant selection, unless this is it.
+        earlier: those of the window's more significant selections.
     """
 
     found: Classification
     selection: Selection
     treatment: Treatment
-    leader: Examination | None
+    earlier: tuple[Examination, ...]
 
     @cached_property
     def cut(self) -> tuple[float, float, Background]:
@@ -155,35 +154,33 @@ class Examination:
         """A resonance has one mass, whatever its features. Events whose features fix their mass do not."""
         if not self.found.bins.interpolates:
             return
-        # A looser cut around the same events dilutes what the leader shows, but has the same cause.
-        same = self.leader and np.isin(self.leader.passing, self.passing).mean() > 0.5
-        share, sure = max(
-            self._mass_explained, self.leader._mass_explained if self.leader and same else (0, False)
-        )
-        passed = not (sure and share > _EXPLAINED)
-        answer = (
-            f"{'Yes' if passed else 'No'}: they explain {share:.0%} of the variance of its events' masses."
-        )
+        # Another cut on the same features may dilute what an earlier one showed, but has the same cause.
+        alike = [item for item in self.earlier if self._rests_on(item._losses >= _CARRIES)]
+        share = max(item._mass_explained for item in (self, *alike))
+        passed = share < _EXPLAINED
+        amount = f"{share:.0%}" if share else "no measurable part"
+        answer = f"{'Yes' if passed else 'No'}: they explain {amount} of the variance of its events' masses."
         yield Check(question="Do its features leave its mass free?", passed=passed, answer=answer)
 
     @cached_property
-    def _mass_explained(self) -> tuple[float, bool]:
-        """The adjusted R² of the selected events' masses on the features that carry them, and if it is sure."""
+    def _mass_explained(self) -> float:
+        """The adjusted R² of the selected events' masses on their features, or 0 if it may be chance."""
         mass, sr = self.selection.scored.mass[self.passing], self.found.sr
         near = np.abs(mass - sr.centre) < 1.5 * sr.width
-        columns = self.found.features[self.passing[near]][:, self._losses >= _CARRIES]
+        columns = self.found.features[self.passing[near]]
+        columns = columns[:, np.argsort(-self._losses)[: min(len(columns) // _EVENTS_PER_TERM, _MOST_TERMS)]]
         terms, freedom = columns.shape[1], len(columns) - columns.shape[1] - 1
         if min(terms, freedom) < 1 or not np.ptp(mass[near]):
-            return 0.0, False
+            return 0.0
         centred, columns = mass[near] - mass[near].mean(), columns - columns.mean(0)
         left = max((centred - columns @ np.linalg.lstsq(columns, centred)[0]).var() / centred.var(), 1e-12)
         chance = fdtrc(terms, freedom, max(1 / left - 1, 0) * freedom / terms)
-        return max(1 - left * (len(columns) - 1) / freedom, 0.0), bool(chance < _BY_CHANCE)
+        return float(1 - left * (len(columns) - 1) / freedom) if chance < _BY_CHANCE else 0.0
 
     def _sculpting_checks(self) -> Iterator[Check]:
         """Blurring weakens sculpting, but a window may hold a stronger case of it than the judges saw."""
         treatment, z = self.treatment, self.selection.hint
-        if self._losses[list(treatment.sculpting)].sum() <= _MOSTLY * self._losses.sum():
+        if not self._rests_on(np.array(list(treatment.sculpting), int)):
             return
         passed = z > treatment.sculpted_z
         answer = (
@@ -191,6 +188,9 @@ class Examination:
             f"{treatment.sculpted_z:.1f}σ before they were blurred."
         )
         yield Check(question="Is it stronger than what its features sculpt?", passed=passed, answer=answer)
+
+    def _rests_on(self, columns: Array) -> bool:
+        return bool(self._losses[columns].sum() > _MOSTLY * self._losses.sum())
 
     @cached_property
     def _losses(self) -> Array:

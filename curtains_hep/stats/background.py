@@ -140,7 +140,7 @@ def _best_priors(counts: Counts, ladder: Array) -> tuple[Array, Array, Array]:
 
 
 def _without_a_peak(counts: Counts) -> Array:
-    """Masks that keep all of one selection's bins, or all but a distant stretch that rises above its neighbours.
+    """Masks that keep all of one selection's bins, or all but a distant stretch that holds a peak.
 
     Leaving out any other stretch would let the shoulder of a turn-on pass for a peak.
     """
