@@ -75,6 +75,10 @@ def distinct(findings: Sequence[tuple[Window, Finding]], trials: int) -> tuple[l
 
 
 def fit_peaks(inputs: Sequence[tuple[MassHistogram, float, float]], context: Context) -> list[Record]:
-    """A record's ``fit`` is a ``PeakFit``, or null if the fit did not converge."""
-    fits = (fit_peak(*item) for item in inputs)
+    """A record's ``fit`` is a ``PeakFit``, or null if the fit did not converge or could not run."""
+    try:
+        fits = [fit_peak(*item) for item in inputs]
+    except ImportError:
+        # A GPU machine often lacks zfit, and must be able to finish a planned search all the same.
+        fits = [None] * len(inputs)
     return [Record({"fit": fit and fit.model_dump(mode="json")}) for fit in fits]

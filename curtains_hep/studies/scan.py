@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
-from importlib.util import find_spec
 
 import numpy as np
 
@@ -107,8 +106,6 @@ class Scan(Study):
                 self._fit_key(lead), str(lead.window), "peak fit", fit_peaks, partial(self._fit_inputs, lead)
             )
             for lead in self._leads(self._outcomes({}))[0]
-            # A machine without zfit finishes the search. Resuming on one that has it adds the fits.
-            if find_spec("zfit")
         ]
         return [*self._window_tasks(), *self._validation_region.tasks(), *fits]
 

@@ -1,9 +1,12 @@
+import importlib
+
 import numpy as np
 import pytest
 
 import curtains_hep
 from curtains_hep import Events, load_config
 from curtains_hep.analysis.findings import inclusive_z
+from curtains_hep.stats import peakfit
 from curtains_hep.stats.significance import to_global
 from curtains_hep.windows import automatic_regions
 from tests.analysis.spectra import SPECTRA, draw, falling, without_features
@@ -42,6 +45,14 @@ def test_several_plain_peaks_are_each_listed_even_beyond_the_background():
     assert result.windows[-1].status == "skipped"
     ((low, high),) = result.covered
     assert low < 1100 < 2200 < high < 2500
+
+
+def test_without_zfit_an_excess_keeps_its_first_estimates(monkeypatch):
+    monkeypatch.setattr(peakfit, "_zfit", lambda: importlib.import_module("no_zfit_here"))
+    rng = np.random.default_rng(3)
+    events = with_noise(np.r_[draw(falling, 20_000, rng), rng.normal(1500, 20, 1000)], rng)
+    (excess,) = curtains_hep.scan(events, **QUICK, windows="1450:1550:100").excesses
+    assert (excess.mass, excess.mass_error) == (pytest.approx(1500, abs=10), None)
 
 
 def test_a_variable_of_both_signs_is_scanned():
