@@ -28,11 +28,11 @@ plugins:
             merge_init_into_class: true
             separate_signature: true
             filters: ["!^_"]
-            # An argument's type is in the signature, and may be left out for a result.
+            # Types are in the annotations, and not repeated in docstrings.
             docstring_options: {warn_missing_types: false}
 
 nav:
-  - index.md
+  - Home: index.md
   - Tutorials:
       - tutorials/first-search.md
       - tutorials/cms-dimuons.md

@@ -18,7 +18,7 @@ _PAGES = {
     "statistics": "statistics",
     "style": "report",
     "compare": "compare",
-    "calibrate": "statistics",
+    "calibrate": "calibrate",
     "limits": "limits",
 }
 _INTRODUCTION = """\
