@@ -166,7 +166,8 @@ class Placebo:
         verdicts = held_out(scores)
         bulk = verdicts < np.quantile(verdicts, _BULK)
         whole, left = (contrast.significance(verdicts, kept) for kept in (np.ones_like(bulk), bulk))
-        if left < leniency * max(self.model.placebo_limit, _BULK_SHARE * whole):
+        # Each half is scored by trees that learnt from the other, which can double the variance.
+        if left < leniency * max(np.sqrt(2) * self.model.placebo_limit, _BULK_SHARE * whole):
             return None
         swapped = (_swapped(scores, scores, column) for column in range(scores.shape[1]))
         drops = [left - contrast.significance(held_out(item), bulk) for item in swapped]
