@@ -32,8 +32,8 @@ BELOW_LIMIT = 0.9
 _FIRST_TOP, _FIRST_TRIALS = 2.0, 6
 # The strengths tried reach this far around every result, so that it is bracketed in spite of its error.
 _MARGINS = (0.9, 1.3)
-# An error counts as clearly larger than another from this ratio on.
-_WORSE = 1.25
+# An error or a limit counts as clearly larger than another from this ratio on.
+_CLEARLY = 1.25
 
 
 def counted(result: WindowResult, efficiency: float) -> CutResult:
@@ -135,8 +135,8 @@ class Ladder:
         """The next round for the observed limit, which an excess moves to strengths of its own."""
         curve = cls_curve(trials.responses[trials.best_cut], statistic)
         # Near the expected limit, the rounds for that have already done what they could.
-        worse = curve.relative_error > _WORSE * trials.expected[trials.best_cut].relative_error
-        return self._beyond(trials, [curve]) + (self._around(trials, curve, BELOW_LIMIT) if worse else [])
+        apart = curve.crossing > _CLEARLY * trials.expected[trials.best_cut].crossing
+        return self._beyond(trials, [curve]) + (self._around(trials, curve, BELOW_LIMIT) if apart else [])
 
     def _around(self, trials: Trials, curve: Curve, factor: float) -> list[int]:
         """Trials on the two rungs around a crossing, unless it is precise or outside those tried."""
@@ -144,7 +144,7 @@ class Ladder:
             return []
         upper = np.clip(np.searchsorted(self.rungs, curve.crossing * factor), 1, len(self.rungs) - 1)
         # Every round waits for its slowest trial, so a result that is far from precise gets twice as many.
-        size = self.draws * (2 if curve.relative_error > _WORSE * self.precision and factor < 1 else 1)
+        size = self.draws * (2 if curve.relative_error > _CLEARLY * self.precision and factor < 1 else 1)
         return np.resize(self.rungs[[upper, upper - 1]], size).tolist()
 
     def _beyond(self, trials: Trials, curves: Sequence[Curve]) -> list[int]:
