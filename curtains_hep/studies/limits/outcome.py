@@ -210,8 +210,11 @@ class Outcome:
         )
 
     def _thresholds(self) -> Iterator[Threshold]:
+        curves: list[Curve] = []
         for z in LEVELS:
-            search = discovery(self._trials, z).limit(*self._trials.tried)
+            # The levels are fitted apart, so a few trials could put 5σ below 3σ. The later one is safe.
+            curves.append(discovery(self._trials, z))
+            search = max(curves, key=lambda curve: curve.crossing).limit(*self._trials.tried)
             plain = self._inclusive_limit(missed(self._inclusive, z)) if self._inclusive else None
             yield Threshold(
                 z=z, search=search, search_fb=self._fb(search), inclusive=plain, inclusive_fb=self._fb(plain)
