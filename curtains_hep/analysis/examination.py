@@ -28,6 +28,8 @@ _CARRIES = 0.3
 _MOST_SWAPPED = 2000
 # An excess rests on some features if they make up this share of all that carries it.
 _MOSTLY = 0.75
+# Cuts on one excess differ in size by up to about threefold.
+_SAME_EVENTS = 0.3
 # Mismeasurement ties a true resonance's features to its mass, but explains under a fifth of its variance.
 _EXPLAINED, _BY_CHANCE = 0.35, 0.01
 _EVENTS_PER_TERM, _MOST_TERMS = 4, 6
@@ -63,7 +65,10 @@ def examine(found: Classification, treatment: Treatment) -> tuple[Finding, Exami
     """
     examined: list[Examination] = []
     for selection in found.promising:
-        examined.append(Examination(found, selection, treatment, tuple(examined)))
+        item = Examination(found, selection, treatment, tuple(examined))
+        # A variant of a selection that failed is no second chance for the same events.
+        if not any(item.resembles(other) and not other.finding.passed for other in examined):
+            examined.append(item)
     best = next((item for item in examined if item.finding.passed), None)
     if best is None:
         return examined[0].finding, examined[0]
@@ -98,6 +103,10 @@ class Examination:
     def passing(self) -> Array:
         """The numbers of the events that pass."""
         return np.flatnonzero(self.selection.scored.tails < self.cut[0])
+
+    def resembles(self, other: Examination) -> bool:
+        shared = np.isin(self.passing, other.passing).sum()
+        return bool(shared > _SAME_EVENTS * max(len(self.passing), len(other.passing)))
 
     @cached_property
     def finding(self) -> Finding:

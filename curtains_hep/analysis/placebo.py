@@ -1,14 +1,14 @@
 """Whether prepared features still resolve the mass, measured on the data, and the blur that stops them.
 
 A resonance adds events in one place. Features that resolve the mass move events instead: what is in excess at
-one mass is in excess elsewhere in the features at the next. Two fixed judges look for that, whatever the
-classifier: boosted trees for a broad structure, and the kernel scan for a compact one. Neither can be set off
-by one resonance, however strong.
+one mass is in excess elsewhere in the features at the next. Three fixed judges look for that, whatever the
+classifier: a regression of the mass, boosted trees for a broad structure, and the kernel scan for a compact
+one. None can be set off by one resonance, however strong.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -43,6 +43,8 @@ _HARMLESS = 1 / 3
 _GUILTY = 0.4
 _ROUNDS_OF_TREES = 25
 _MOST_TRAINED = 200_000
+_REGRESSION = TREES | {"objective": "regression", "learning_rate": 0.25, "min_data_in_leaf": 30}
+_FEWEST_REGRESSED, _MOST_REGRESSED = 200, 30_000
 # The share of the events that is left once those which may be a signal are taken out.
 _BULK = 0.75
 # Sculpting leaves over two thirds of its significance in that bulk, and a signal under a third.
@@ -125,6 +127,7 @@ class Placebo:
             leniency, harmless = (_ONCE_SEEN, 0.0) if rounds else (1.0, _HARMLESS * excess_z)
             verdicts = (judge(scores) for judge in (partial(self._broad, leniency=leniency), self._compact))
             seen = next((verdict for verdict in verdicts if verdict and verdict.z > harmless), None)
+            seen = seen or self._predictable(scores)
             if not seen or rounds == _MOST_ROUNDS:
                 break
             strongest = max(strongest, seen.z)
@@ -143,26 +146,34 @@ class Placebo:
             Check(question="Is it absent at other masses?", passed=not seen, answer=answer),
         )
 
+    def _predictable(self, scores: Array) -> _Sculpting | None:
+        """Whether the features together drift fast, though none does alone: trees can then predict the mass.
+
+        It pools all events outside the window, so it sees that in a sample too small for the other judges.
+        """
+        sr = self.window.sr
+        rows = np.flatnonzero(~sr.contains(self.events.mass))
+        rows = rows[:: 1 + len(rows) // _MOST_REGRESSED]
+        scores, offsets = scores[rows], (self.events.mass[rows] - sr.centre) / sr.width
+        if len(rows) < _FEWEST_REGRESSED:
+            return None
+        predict = _held_out(_REGRESSION, scores, offsets, np.ones(len(rows)), np.arange(len(rows)) % 2 == 0)
+
+        def explained(scores: Array) -> float:
+            return max(1 - np.var(offsets - predict(scores)) / np.var(offsets), 0.0)
+
+        share = explained(scores)
+        if share <= (1 - share) * np.var(offsets) * self.model.joint_drift**2:
+            return None
+        drops = [share - explained(_swapped(scores, scores, column)) for column in range(scores.shape[1])]
+        return _Sculpting(0.0, np.clip(drops, 0, None))
+
     def _broad(self, scores: Array, leniency: float) -> _Sculpting | None:
         """Whether trees tell the window from its neighbours even in the bulk of events."""
         if not (contrast := _Contrast.of(self.events, self.window.sr)):
             return None
         scores, first = scores[contrast.rows], event_draws(self.events, "placebo")[contrast.rows] < 0.5
-        forests = []
-        for rows in (~first, first):
-            training = lightgbm.Dataset(
-                scores[rows], contrast.inside[rows], weight=contrast.weights[rows].clip(0)
-            )
-            forests.append(
-                Forest.from_lightgbm(lightgbm.train(TREES, training, _ROUNDS_OF_TREES).model_to_string())
-            )
-
-        def held_out(scores: Array) -> Array:
-            verdicts = np.empty(len(scores))
-            for forest, rows in zip(forests, (first, ~first), strict=True):
-                verdicts[rows] = forest(scores[rows])
-            return verdicts
-
+        held_out = _held_out(TREES, scores, contrast.inside, contrast.weights.clip(0), first)
         verdicts = held_out(scores)
         bulk = verdicts < np.quantile(verdicts, _BULK)
         whole, left = (contrast.significance(verdicts, kept) for kept in (np.ones_like(bulk), bulk))
@@ -224,6 +235,26 @@ class Placebo:
                 z, np.array([np.mean(candidate.log_ratio(item) < threshold) for item in swapped])
             )
             return
+
+
+def _held_out(
+    settings: dict, scores: Array, targets: Array, weights: Array, first: Array
+) -> Callable[[Array], Array]:
+    """Train trees on each half of the events. The result judges each event by the other half's."""
+    forests = []
+    for rows in (~first, first):
+        training = lightgbm.Dataset(scores[rows], targets[rows], weight=weights[rows])
+        forests.append(
+            Forest.from_lightgbm(lightgbm.train(settings, training, _ROUNDS_OF_TREES).model_to_string())
+        )
+
+    def judge(scores: Array) -> Array:
+        verdicts = np.empty(len(scores))
+        for forest, rows in zip(forests, (first, ~first), strict=True):
+            verdicts[rows] = forest(scores[rows])
+        return verdicts
+
+    return judge
 
 
 def _swapped(scores: Array, donors: Array, column: int) -> Array:

@@ -26,6 +26,8 @@ class StatisticsOptions(Options):
     """A feature that moves by more standard deviations than this in one window is ranked at each mass."""
     blur_per_drift: Annotated[float, Field(ge=0, le=10)] = 2.0
     """Such a feature gets this multiple of its drift as noise, up to half a standard deviation."""
+    joint_drift: Positive = 0.21
+    """Features that together move by more than this in one window are blurred until they do not."""
     least_blur: dict[str, Annotated[float, Field(ge=0, le=20)]] = Field(default_factory=dict)
     """The least noise that a feature gets, by name, in standard deviations."""
     examine_above: Annotated[float, Field(le=3)] = 2.5
