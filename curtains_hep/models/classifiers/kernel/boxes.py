@@ -168,7 +168,7 @@ def _best_diagonals(points: Points, tables: dict[Pair, Array]) -> list[Diagonal]
     counts = np.stack([tables[pair].reshape(2, -1) for pair in pairs], axis=1)
     first, second = np.indices((BINS, BINS)).reshape(2, -1, 1) - (BINS - 1) / 2
     middles, reaches = np.array([(step * reach, reach) for reach in (1, 2) for step in range(-2, 3)]).T
-    merits = {}
+    merits: dict[Diagonal, float] = {}
     for sign in (1, -1):
         bands = (np.abs(first + sign * second - middles) <= reaches).astype(np.float32)
         best = _merits(counts @ bands, points.ratio).max(axis=1)
