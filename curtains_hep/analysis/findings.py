@@ -7,14 +7,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from curtains_hep.config import Config
-from curtains_hep.events import Events
+from curtains_hep.events import Array, Events
 from curtains_hep.results.base import Result
 from curtains_hep.results.scan import Check
 from curtains_hep.stats.background import Background
 from curtains_hep.stats.binning import Counts, MassBins
 from curtains_hep.stats.shapes import contest, survives_step
 from curtains_hep.stats.span import usable_span
-from curtains_hep.windows import Band, Window
+from curtains_hep.windows import Band, Bands, Window
 
 __all__ = ["Finding", "examine_shape", "inclusive_z", "plain_hunt", "spectrum_counts"]
 
@@ -24,6 +24,7 @@ _RIVALS = {
     "neighbour": ("Is it in this window?", "a peak beside the window"),
 }
 _FEWEST_BINS_A_SIDE = 2
+_FLAG_EVENTS = 10
 # A turn-on and a falling spectrum make a hump, which a peak may fit a little better by chance. A true peak's
 # lead grows with z², so it must reach this share of that, up to a lead that chance does not give.
 _LEAD_SHARE, _AMPLE_LEAD = 0.12, 12.0
@@ -99,7 +100,16 @@ def spectrum_counts(events: Events, window: Window, config: Config) -> Counts:
     near = window.span.contains(events.mass)
     mass, weights = events.mass[near], events.weights[near]
     bins = MassBins.across(window, usable_span(mass, weights, window))
-    return Counts.of_spectrum(bins, mass, weights, config.hidden)
+    return Counts.of_spectrum(bins, mass, weights, Bands([*config.hidden, *_flagged(mass, window)]))
+
+
+def _flagged(mass: Array, window: Window) -> list[Band]:
+    """A value in the window that is far more common than any other. It is a flag, and not a measured mass."""
+    values, counts = np.unique(mass[window.sr.contains(mass)], return_counts=True)
+    *_, second, first = np.sort(np.r_[0, 0, counts])
+    if first < _FLAG_EVENTS + 3 * second:
+        return []
+    return [Band(value := float(values[counts.argmax()]), np.nextafter(value, np.inf))]
 
 
 def plain_hunt(spectrum: Counts, window: Window, config: Config) -> tuple[float | None, Finding | None]:

@@ -27,6 +27,14 @@ def test_the_plain_hunt_takes_no_turn_on_or_edge_for_a_peak(name):
     )
 
 
+@pytest.mark.parametrize("flag", [1500.0, 9999.0])
+def test_a_flag_among_the_masses_is_no_peak(flag):
+    events = without_features(np.r_[draw(falling, 20_000, np.random.default_rng(6)), np.full(500, flag)])
+    config = load_config()
+    windows = [window for window in config.scan_windows(events.mass) if window.sr.contains(np.array(flag))]
+    assert [(inclusive_z(events, window, config) or 0) < 3 for window in windows] == [True, True]
+
+
 def test_several_plain_peaks_are_each_listed_even_beyond_the_background():
     rng = np.random.default_rng(0)
     peaks = {1300: 6000, 1600: 500, 3500: 60}
