@@ -176,7 +176,9 @@ class TrainedGenerator:
         if share >= 1:
             return events if wanted is None else events[wanted]
         # Random gaps pick each event with the same chance, and need no array as long as all of them.
-        gaps = np.random.default_rng(self.job.seed("share")).geometric(share, int(1.01 * share * len(events)))
+        gaps = np.random.default_rng(self.job.template_seed("share")).geometric(
+            share, int(1.01 * share * len(events))
+        )
         rows = gaps.cumsum() - 1
         rows = rows[rows < len(events)]
         return events[rows if wanted is None else rows[wanted[rows]]]
@@ -191,7 +193,7 @@ class TrainedGenerator:
     def _request(self, band: str, size: int | None) -> Request:
         """No source is used again before every one has been."""
         job, data, sources = self.job, self.smoothed_data(band), self._sources
-        rng = np.random.default_rng(job.seed("template", band))
+        rng = np.random.default_rng(job.template_seed("template", band))
         size = size or self.default_size(band)
         if band != "SR":
             usable = np.flatnonzero(job.window.bands[_ORIGINS[band]].contains(sources.mass))
@@ -208,7 +210,7 @@ class TrainedGenerator:
         return Request(
             sources[usable.repeat(copies)],
             masses,
-            job.seed("sample", band),
+            job.template_seed("sample", band),
             job.window.bands[band],
             self._extra_samples,
         )

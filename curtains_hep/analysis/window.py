@@ -156,6 +156,10 @@ class WindowData:
     def seed(self, *step: object) -> int:
         return derive_seed(self.config.seed, self.window, *step)
 
+    def template_seed(self, *step: object) -> int:
+        """A template is drawn alike for every seed of the run, so that no seed can decide a discovery."""
+        return derive_seed(0, self.window, *step)
+
     def generator(self, context: Context) -> Generator:
         return self.models.generator(
             self.models.generator_options, seed=self.seed("generator"), context=context

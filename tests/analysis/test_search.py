@@ -86,7 +86,7 @@ def test_the_seed_does_not_decide_a_discovery():
     events = simulate(100_000, 130, seed=9)
     zs = [analyse(events, seed=seed).z for seed in range(3)]
     assert min(zs) > 3
-    assert np.ptp(zs) < 0.8
+    assert np.ptp(zs) < 0.3
 
 
 @pytest.mark.parametrize(("name", "value", "spread"), [("mj1", 300, 15), ("delta_r", 4.1, 0.05)])

@@ -120,7 +120,7 @@ class _Polynomial(Generator):
         self.scaling = Scaling.fit(
             events, "morph", self.options.degree, reach_pieces(events, self.options.pieces)
         )
-        events = _thinned(events, self.seed)
+        events = _thinned(events)
         scores = self.scaling.encode(events)
         self.flow = DriftFlow.fit(
             scores, events.mass, events.weights, self.options.degree, self.context.device
@@ -147,11 +147,12 @@ class _Polynomial(Generator):
         self.flow = DriftFlow.from_state(unnest("flow", state), self.context.device)
 
 
-def _thinned(events: Events, seed: int) -> Events:
+def _thinned(events: Events) -> Events:
+    """The same events whatever the seed, so that the default template depends on the data alone."""
     position = (events.mass - events.mass.min()) / (np.ptp(events.mass) or 1)
     slices = np.minimum(position * _SLICES, _SLICES - 1).astype(np.intp)
     return events[
-        np.random.default_rng(seed).random(len(events)) * np.bincount(slices)[slices] < _EVENTS_PER_SLICE
+        np.random.default_rng(0).random(len(events)) * np.bincount(slices)[slices] < _EVENTS_PER_SLICE
     ]
 
 
