@@ -111,9 +111,9 @@ class Examination:
     @cached_property
     def finding(self) -> Finding:
         found, (efficiency, _, background) = self.found, self.cut
-        finding = examine_shape(
-            self.selection.hint, background, found.config.statistics.fraction_priors, found.sr
-        )
+        suspect = bool(self.treatment.sculpting) or not all(item.finding.passed for item in self.earlier)
+        priors = found.config.statistics.fraction_priors
+        finding = examine_shape(self.selection.hint, background, priors, found.sr, suspect)
         features, carried = self._carriers()
         # Against true background of the same masses, the shape of an excess says nothing about its cause.
         shape = finding.checks if found.bins.interpolates else ()

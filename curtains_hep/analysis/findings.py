@@ -60,10 +60,14 @@ class Finding(Result):
 
 
 def examine_shape(
-    z: float, background: Background, priors: Sequence[float], sr: Band, least_lead: float = 0.0
+    z: float, background: Background, priors: Sequence[float], sr: Band, suspect: bool = False
 ) -> Finding:
-    """Put one selection's excess to the checks that need its masses alone."""
+    """Put one selection's excess to the checks that need its masses alone.
+
+    Where the background is steep, or ``suspect`` for another reason, the peak must win them clearly.
+    """
     outcome, checks = contest(background, priors), []
+    least_lead = min(_LEAD_SHARE * z**2, _AMPLE_LEAD) if suspect or outcome.steep else 0.0
     margin = max(outcome.margin, least_lead)
     for kind, (question, rival) in _RIVALS.items():
         lead = outcome.leads[kind]
@@ -124,9 +128,7 @@ def plain_hunt(spectrum: Counts, window: Window, config: Config) -> tuple[float 
     z = float(background.significances(model.peak_width)[0])
     if z <= model.examine_above:
         return z, None
-    finding = examine_shape(
-        z, background, model.spectrum_priors, window.sr, min(_LEAD_SHARE * z**2, _AMPLE_LEAD)
-    )
+    finding = examine_shape(z, background, model.spectrum_priors, window.sr, suspect=True)
     return finding.claim, finding
 
 

@@ -55,6 +55,7 @@ class Contest:
         margin: the lead that it needs.
         towers: whether it is so high that neither side's trend comes near it. No turn-on or swell is, and
             the exact shape of so strong a line matters more than any of the shapes here can follow.
+        steep: whether the background changes more than threefold from one side to the other.
     """
 
     place: float
@@ -62,6 +63,7 @@ class Contest:
     leads: dict[str, float]
     margin: float
     towers: bool
+    steep: bool
 
 
 def contest(background: Background, usual: Sequence[float]) -> Contest:
@@ -119,7 +121,10 @@ def contest(background: Background, usual: Sequence[float]) -> Contest:
         "neighbour": best_line(_NEIGHBOUR_PLACES, _PEAK_WIDTHS[1::2], _TAILS[::2])[-1],
     }
     leads = {kind: 2 * (merit - rival) / float(background.scatter[0]) for kind, rival in rivals.items()}
-    return Contest(place, width, leads, _MARGIN * rung, _towers(background, place, width))
+    flanks = _Flanks.fit(background)
+    # An empty side says little, so the change must be beyond its error too.
+    steep = bool(flanks and abs(np.diff(flanks.levels)[0]) > np.log(3) + np.hypot(*flanks.slope_errors) / 2)
+    return Contest(place, width, leads, _MARGIN * rung, _towers(background, place, width), steep)
 
 
 def _line(points: Array, place: float, width: float, tails: tuple[int, int]) -> Array:
