@@ -125,7 +125,9 @@ class Classification:
         """The local significance, given that of the best candidate that counts."""
         proved = candidate_z
         promise = after_trials(_SEQUENCE_SHARE * self._naive.max(), self._log_sequence_trials)
-        if proved < _SETTLED and promise > max(proved, TRUSTED):
+        # Only folds that are examined may be proved.
+        examined = self.by_folds.hint > self.config.statistics.examine_above
+        if examined and proved < _SETTLED and promise > max(proved, TRUSTED):
             proved = max(proved, self._sequence_z)
         return proved if proved > TRUSTED else min(self.by_folds.hint, TRUSTED)
 

@@ -196,7 +196,7 @@ class Search:
 
     def _closure_problems(self, auc: float) -> tuple[str, ...]:
         """A poor closure is judged again on what the classifier saw, without the most anomalous events."""
-        worst, worst_bulk = self.config.statistics.closure_limits
+        worst = self.config.statistics.closure_limit
         if not surely_above(auc, worst, self.job.data, self.template):
             return ()
         found = self.classification
@@ -206,12 +206,10 @@ class Search:
         )
         if len(data) < FEWEST_EVENTS:
             problem = "The template does not close: it has next to nothing in common with the data."
-        elif surely_above(
-            bulk := closure_auc(data, template, self.job.seed("bulk")), worst_bulk, data, template
-        ):
+        elif surely_above(bulk := closure_auc(data, template, self.job.seed("bulk")), worst, data, template):
             problem = (
                 f"The template does not close: its AUC is {auc:.3f}, and {bulk:.3f} without the most "
-                f"anomalous events. The limits are {worst} and {worst_bulk}."
+                f"anomalous events. The limit is {worst}."
             )
         else:
             return ()

@@ -34,5 +34,5 @@ class StatisticsOptions(Options):
     """A local significance above this is cross-examined."""
     placebo_limit: Positive = 3.0
     """The significance from which the features are taken to resolve the mass, and are blurred further."""
-    closure_limits: tuple[Positive, Positive] = (0.55, 0.53)
-    """The worst closure AUC of a valid window, with and without the most anomalous fifth of its events."""
+    closure_limit: Positive = 0.55
+    """The worst closure AUC of a valid window, also without the most anomalous fifth of its events."""

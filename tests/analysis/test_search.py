@@ -20,7 +20,7 @@ def test_without_signal_z_is_a_unit_normal_and_the_papers_is_not():
     settings = {"generator": "curtains-f4f", "cuts": [0.2, 0.05, 0.01], "reach": 200, "oversampling": 9}
     windows = [
         analyse(simulate(15_000, seed=seed), windows=f"{low}:{low + 400}:400", seed=seed, **settings)
-        for seed in range(20)
+        for seed in range(30)
         for low in (3000, 3500)
     ]
     assert all(window.valid for window in windows)
