@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import lazy_loader
 import numpy as np
@@ -146,6 +146,10 @@ class Placebo:
             Check(question="Is it absent at other masses?", passed=not seen, answer=answer),
         )
 
+    @cached_property
+    def _draws(self) -> Array:
+        return event_draws(self.events, "placebo")
+
     def _predictable(self, scores: Array) -> _Sculpting | None:
         """Whether the features together drift fast, though none does alone: trees can then predict the mass.
 
@@ -172,7 +176,7 @@ class Placebo:
         """Whether trees tell the window from its neighbours even in the bulk of events."""
         if not (contrast := _Contrast.of(self.events, self.window.sr)):
             return None
-        scores, first = scores[contrast.rows], event_draws(self.events, "placebo")[contrast.rows] < 0.5
+        scores, first = scores[contrast.rows], self._draws[contrast.rows] < 0.5
         held_out = _held_out(TREES, scores, contrast.inside, contrast.weights.clip(0), first)
         verdicts = held_out(scores)
         bulk = verdicts < np.quantile(verdicts, _BULK)
@@ -216,7 +220,7 @@ class Placebo:
         rows = np.flatnonzero(span.contains(self.events.mass))
         for candidate in KernelScan().candidates(data, neighbours)[:2]:
             log_ratios = candidate.log_ratio(scores[rows])
-            tails = ranked_tails(log_ratios, event_draws(self.events, "placebo")[rows])
+            tails = ranked_tails(log_ratios, self._draws[rows])
             scored = Scored(self.events.mass[rows], self.events.weights[rows], tails)
             z = after_trials(test.by_ratio(scored, log_ratios), candidate.log_trials)
             # Two bands must show one, so each needs less.

@@ -124,7 +124,8 @@ def contest(background: Background, usual: Sequence[float]) -> Contest:
     flanks = _Flanks.fit(background)
     # An empty side says little, so the change must be beyond its error too.
     steep = bool(flanks and abs(np.diff(flanks.levels)[0]) > np.log(3) + np.hypot(*flanks.slope_errors) / 2)
-    return Contest(place, width, leads, _MARGIN * rung, _towers(background, place, width), steep)
+    towers = bool(flanks and _towers(background, flanks, place, width))
+    return Contest(place, width, leads, _MARGIN * rung, towers, steep)
 
 
 def _line(points: Array, place: float, width: float, tails: tuple[int, int]) -> Array:
@@ -159,10 +160,8 @@ def _step(background: Background) -> float:
     )
 
 
-def _towers(background: Background, place: float, width: float) -> bool:
+def _towers(background: Background, flanks: _Flanks, place: float, width: float) -> bool:
     """A background that bends down stays below each side's trend; one that bends up, below the chord."""
-    if not (flanks := _Flanks.fit(background)):
-        return False
     counts, distances = background.widened, place - flanks.middles
     top = (counts.bins.lows < place + width / 2) & (counts.bins.highs > place - width / 2)
     passed, total = counts.passed[0, top].sum(), counts.total[0, top].sum()
