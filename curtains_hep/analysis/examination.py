@@ -16,6 +16,7 @@ from curtains_hep.results.scan import Check
 from curtains_hep.stats.background import Background
 from curtains_hep.stats.binning import Counts
 from curtains_hep.stats.shapes import survives_step
+from curtains_hep.stats.significance import TRUSTED
 
 __all__ = ["Examination", "Treatment", "examine"]
 
@@ -23,11 +24,11 @@ __all__ = ["Examination", "Treatment", "examine"]
 _CANDIDATE_LEAD = 1.25
 # The share of its significance that a peak must keep under a frozen cut. A true one keeps about all.
 _FROZEN_SHARE = 0.5
+# A turn-on never rises above its plateau, so next to none of its excess stands above both sides.
+_ATOP_A_TURN_ON = 0.25
 # A feature carries the excess if swapping it for another event's fails this share of the selected events.
 _CARRIES = 0.3
 _MOST_SWAPPED = 2000
-# An excess rests on some features if they make up this share of all that carries it.
-_MOSTLY = 0.75
 # Cuts on one excess differ in size by up to about threefold.
 _SAME_EVENTS = 0.3
 # Mismeasurement ties a true resonance's features to its mass, but explains under a fifth of its variance.
@@ -144,6 +145,8 @@ class Examination:
         if frozen is not None:
             (z,), background = self.found.test.at_cuts(scored, [same_size])
             stands, share = survives_step(background)
+            # A plain cut on a drifting feature is itself a turn-on, whose shoulder adds to a true peak.
+            stands = stands or (share > _ATOP_A_TURN_ON and share * z > TRUSTED)
             passed = bool(stands and z > _FROZEN_SHARE * naive_z)
             answer = (
                 f"{'Yes' if passed else 'No'}: the cut's uncalibrated significance goes from {naive_z:.1f} "
@@ -199,7 +202,8 @@ class Examination:
         yield Check(question="Is it stronger than what its features sculpt?", passed=passed, answer=answer)
 
     def _rests_on(self, columns: Array) -> bool:
-        return bool(self._losses[columns].sum() > _MOSTLY * self._losses.sum())
+        """Whether these features make up most of what carries the excess."""
+        return bool(self._losses[columns].sum() > self._losses.sum() / 2)
 
     @cached_property
     def _losses(self) -> Array:

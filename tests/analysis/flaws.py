@@ -185,3 +185,104 @@ def weighted_slices(rng, size):
     signs = np.where(rng.random(2 * size) < 1 / 6, -1, 1)
     background = background.assign(weight=0.75 * thinning * signs)[rng.random(2 * size) < 1 / thinning]
     return Flawed(background, signal, "3200:3400:200")
+
+
+@flaw
+def hot_tower(rng, size):
+    """A noisy calorimeter cell adds 150 GeV to the jets that hit it, and so moves their events up in mass."""
+    background, signal = (
+        table.assign(eta=rng.normal(0, 0.7, len(table)), phi=rng.uniform(-np.pi, np.pi, len(table)))
+        for table in dijets(rng, size)
+    )
+    rows = np.hypot(background.eta - 0.4, background.phi - 1.2) < 0.2
+    background.loc[rows, "mass"] *= np.sqrt(1 + 150 / background.pt_lead[rows])
+    return Flawed(background, signal, "3000:3200:200", (*USUAL[:4], "eta", "phi"))
+
+
+@flaw
+def two_eras(rng, size):
+    """A later run has more pile-up, heavier jets and a higher trigger threshold."""
+    background, signal = dijets(rng, 2 * size)
+    late = rng.random(2 * size) < 0.6
+    background = background.assign(
+        vertices=rng.poisson(np.where(late, 45, 20)), mj1=background.mj1 + 6 * late
+    )
+    recorded = ~late | (rng.random(2 * size) < expit((background.mass - 3250) / 70))
+    signal = signal.assign(vertices=rng.poisson(rng.choice([45, 20], len(signal))))
+    return Flawed(background[recorded], signal, "3300:3500:200", (*USUAL, "vertices"))
+
+
+@flaw
+def top_pairs(rng, size):
+    """A known process with two heavy jets, which sets in where its decay products merge and then fades."""
+    background, signal = dijets(rng, size)
+    share = 0.02 * expit((background.mass - 2950) / 120) * (3000 / background.mass) ** 3
+    rows = rng.random(size) < share
+    masses = np.sort(rng.normal(173, 12, (2, rows.sum())), axis=0)
+    background.loc[rows, "mj1"], background.loc[rows, "delta_mj"] = masses[0], masses[1] - masses[0]
+    return Flawed(background, signal, "3100:3300:200")
+
+
+@flaw
+def rounded_mass(rng, size):
+    """Every column is stored with seven bits of mantissa, so the mass comes in steps of 16 or 32 GeV."""
+
+    def rounded(table):
+        mantissa, exponent = np.frexp(table.to_numpy())
+        return pd.DataFrame(np.ldexp(np.rint(mantissa * 256) / 256, exponent), columns=table.columns)
+
+    return Flawed(*map(rounded, dijets(rng, size)), "3200:3400:200")
+
+
+@flaw
+def three_bodies(rng, size):
+    """Two of the three pairs' masses in a three-body system: the Dalitz plot grows with the mass."""
+
+    def triples(mass, shares):
+        pairs = mass[:, None] * np.sqrt(shares)
+        columns = {"m12": pairs[:, 0], "m13": pairs[:, 1], "isolation": rng.exponential(1, len(mass))}
+        return pd.DataFrame(columns | {"mass": mass, "flight": rng.standard_t(3, len(mass))})
+
+    background = triples(2 + rng.exponential(2, size), rng.dirichlet([1, 1, 1], size))
+    signal = triples(rng.normal(5.3, 0.1, 5000), rng.dirichlet([1, 1, 1], 5000))
+    signal = signal.assign(flight=4 + rng.exponential(5, 5000), isolation=signal.isolation / 4)
+    features = ("m12", "m13", "isolation", "flight")
+    return Flawed(background, signal, "4:4.3:0.3", features, "4:5.8:0.3:0.15", "5.15:5.45:0.3")
+
+
+@flaw
+def photon_pairs(rng, size):
+    """Fixed pT cuts shape the spectrum and the angle. Most isolations are zero, and jets are counted."""
+
+    def pairs(mass, jets, isolated):
+        count = len(mass)
+        cosine, boost = rng.uniform(0, 0.95, count), rng.exponential(12 * (1 + jets))
+        pt, lean = mass / 2 * np.sqrt(1 - cosine**2), boost * rng.random(count) / 2
+        isolation = rng.exponential(2, count) * (rng.random(count) > isolated)
+        columns = {"cos_theta": cosine, "pt_pair": boost, "jets": jets, "isolation": isolation, "mass": mass}
+        return pd.DataFrame(columns)[(pt + lean > 40) & (pt - lean > 30)]
+
+    background = pairs(60 + rng.exponential(45, 3 * size), rng.poisson(0.6, 3 * size), 0.6)
+    signal = pairs(rng.normal(125, 2.5, 20_000), 3 + rng.poisson(1, 20_000), 0.9)
+    features = ("cos_theta", "pt_pair", "jets", "isolation")
+    return Flawed(background, signal, "90:100:10", features, "90:150:10:5", "120:130:10")
+
+
+@flaw
+def stars(rng, size):
+    """A proper motion that is negative, and a sample that turns from halo to disc stars as it rises."""
+
+    def sample(count, mean, spread, colour, brightness):
+        return pd.DataFrame(
+            {
+                "mass": rng.normal(mean, spread, count),
+                "across": rng.normal(mean / 2, spread, count),
+                "colour": rng.normal(*colour, count),
+                "magnitude": 20.2 - rng.exponential(brightness, count),
+            }
+        )
+
+    halo, disc = sample(size // 3, -6, 7, (0.7, 0.15), 1.0), sample(2 * size // 3, -1, 3, (1.1, 0.3), 1.8)
+    stream = sample(5000, -12.5, 0.35, (0.6, 0.05), 0.8)
+    features = ("across", "colour", "magnitude")
+    return Flawed(pd.concat([halo, disc]), stream, "-9:-8:1", features, "-14:-8:1:0.5", "-13:-12:1")
