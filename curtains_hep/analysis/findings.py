@@ -103,7 +103,7 @@ def spectrum_counts(events: Events, window: Window, config: Config) -> Counts:
     """The mass spectrum over the usable span of a window. It reads no feature."""
     near = window.span.contains(events.mass)
     mass, weights = events.mass[near], events.weights[near]
-    bins = MassBins.across(window, usable_span(mass, weights, window))
+    bins = MassBins.across(window, usable_span(mass, weights, window), config.statistics.spectrum_priors)
     return Counts.of_spectrum(bins, mass, weights, Bands([*config.hidden, *_flagged(mass, window)]))
 
 

@@ -216,7 +216,7 @@ class Placebo:
         )
         window = replace(self.window, sr=band)
         span = Band(max(self.span.low, window.span.low), min(self.span.high, window.span.high))
-        test = ScoreTest(MassBins.across(window, span), len(data), self.model)
+        test = ScoreTest(MassBins.across(window, span, self.model.fraction_priors), len(data), self.model)
         rows = np.flatnonzero(span.contains(self.events.mass))
         for candidate in KernelScan().candidates(data, neighbours)[:2]:
             log_ratios = candidate.log_ratio(scores[rows])

@@ -113,7 +113,9 @@ class Search:
         return Classification(
             self.config,
             job.window.sr,
-            MassBins.against(job.window.sr) if job.idealised else job.spectrum.bins,
+            MassBins.against(job.window.sr)
+            if job.idealised
+            else MassBins.across(job.window, job.span, self.config.statistics.fraction_priors),
             partial(job.models.new_classifier, self.config, job.window, self.context),
             data,
             training,

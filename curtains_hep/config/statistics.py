@@ -10,7 +10,7 @@ from curtains_hep.config.base import Options, Positive
 
 __all__ = ["StatisticsOptions"]
 
-Priors = tuple[Positive, Positive, Positive, Positive, Positive]
+Priors = Annotated[tuple[Positive, ...], Field(min_length=1, max_length=12)]
 
 
 class StatisticsOptions(Options):
@@ -19,8 +19,8 @@ class StatisticsOptions(Options):
     peak_width: Annotated[float, Field(ge=0.1, le=0.7)] = 0.4
     """The σ of the Gaussian peak that is tested for, as a fraction of the window's width."""
     fraction_priors: Priors = (1.0, 0.1, 0.03, 0.015, 0.008)
-    """The usual size of the Legendre terms of degree 1 to 5 in the logit of a cut's pass fraction."""
-    spectrum_priors: Priors = (10.0, 0.3, 0.03, 0.005, 0.002)
+    """The usual size of the Legendre terms of degree 1, 2 and so on in the logit of a cut's pass fraction."""
+    spectrum_priors: Priors = (10.0, 0.3, 0.03, 0.012, 0.005, 0.002, 0.0008, 0.0003, 0.0001)
     """The same in the logarithm of the mass spectrum, for the plain bump hunt."""
     fast_drift: Positive = 0.12
     """A feature that moves by more standard deviations than this in one window is ranked at each mass."""

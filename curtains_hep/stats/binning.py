@@ -15,7 +15,6 @@ from curtains_hep.windows import Band, Bands, Window
 
 __all__ = ["Counts", "MassBins", "Scored"]
 
-_DEGREE = 5
 _SR_BINS = 8
 _BINS_PER_SIDEBAND = 4
 _MOST_BINS_A_SIDE = 24
@@ -62,8 +61,8 @@ class MassBins:
     basis: Array
 
     @classmethod
-    def across(cls, window: Window, span: Band) -> MassBins:
-        """For a background that is interpolated from the rest of ``span``."""
+    def across(cls, window: Window, span: Band, priors: Sequence[float]) -> MassBins:
+        """For a background that is interpolated from the rest of ``span``, with a term for each prior."""
         sr, step = window.sr, window.sideband / _BINS_PER_SIDEBAND
         below, above = (
             np.linspace(
@@ -73,7 +72,7 @@ class MassBins:
         )
         edges = np.concatenate([below[:-1], np.linspace(sr.low, sr.high, _SR_BINS + 1), above[1:]])
         offsets = (edges - sr.centre) / sr.width
-        basis = legvander((offsets[1:] + offsets[:-1]) * sr.width / window.span.width, _DEGREE)
+        basis = legvander((offsets[1:] + offsets[:-1]) * sr.width / window.span.width, len(priors))
         return cls(edges, offsets[:-1], offsets[1:], basis)
 
     @classmethod

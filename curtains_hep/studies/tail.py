@@ -111,7 +111,7 @@ def rates(study: TrialStudy) -> list[TailRate]:
 def _measure_rates(inputs: Sequence[tuple[Config, Window, int]], context: Context) -> list[Record]:
     records = []
     for config, window, size in inputs:
-        bins = MassBins.across(window, window.span)
+        bins = MassBins.across(window, window.span, config.statistics.fraction_priors)
         test, spectrum = ScoreTest(bins, size, config.statistics), size * (bins.highs - bins.lows)
         measured = (tail_rate(test, spectrum, level, _DRAWS, config.seed) for level in _LEVELS)
         records.append(Record({"rates": [rate.model_dump() for rate in measured]}))

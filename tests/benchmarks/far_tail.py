@@ -13,7 +13,7 @@ DRAWS = 600
 
 if __name__ == "__main__":
     window = Window(Band(3400, 3600), 200, 200, 600)
-    bins = MassBins.across(window, window.span)
+    bins = MassBins.across(window, window.span, StatisticsOptions().fraction_priors)
     for events in (300, 5000, 70_000):
         test = ScoreTest(bins, events, StatisticsOptions())
         falling = events * (bins.highs - bins.lows) * 0.64**bins.offsets

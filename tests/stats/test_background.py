@@ -12,8 +12,8 @@ from curtains_hep.stats.weighting import ScoreTest, ranked_tails
 from curtains_hep.windows import Band, Window
 
 WINDOW = Window(Band(3400, 3600), 200, 200, 600)
-BINS = MassBins.across(WINDOW, WINDOW.span)
 MODEL = StatisticsOptions()
+BINS = MassBins.across(WINDOW, WINDOW.span, MODEL.fraction_priors)
 
 
 def falling(rng, rows):
@@ -123,3 +123,16 @@ def test_weighting_by_the_true_ratio_beats_the_best_cut():
         scored = Scored(mass, np.ones(len(mass)), ranked_tails(log_ratios, rng.random(len(mass))))
         gains.append(test.by_ratio(scored, log_ratios) / test.at_cuts(scored, [0.05, 0.01, 0.001])[0].max())
     assert np.mean(gains) > 1.05
+
+
+@pytest.mark.parametrize("events", [1e5, 1e6, 1e7, 1e8])
+@pytest.mark.parametrize("turn_on", [lambda m: expit((m - 2850) / 70), lambda m: 1 - (2750 / m) ** 8])
+def test_a_spectrum_that_turns_over_beside_the_window_fakes_no_peak_however_large_the_sample(events, turn_on):
+    bins = MassBins.across(WINDOW, Band(2900, 4200), MODEL.spectrum_priors)
+    mass, widths = 3500 + 200 * bins.offsets, bins.highs - bins.lows
+    shape = widths * mass**-7.0 * turn_on(mass)
+    counts = np.random.default_rng(0).poisson(events * shape / shape.sum(), (60, len(mass))).astype(float)
+    spectra = Counts(bins, counts, np.tile(1e4 * events * widths, (60, 1)), np.ones(counts.shape))
+    z = Background.choose(spectra, MODEL.spectrum_priors).significances(MODEL.peak_width)
+    assert abs(z.mean()) < 1
+    assert z.std() < 1.3
