@@ -17,6 +17,7 @@ from curtains_hep.analysis.crossfit import CrossFit, Folded, checked_scores
 from curtains_hep.config import Config
 from curtains_hep.errors import PluginError
 from curtains_hep.events import Array
+from curtains_hep.lookup import places
 from curtains_hep.models.contract import Candidate, Classifier
 from curtains_hep.results.display import PassFractions
 from curtains_hep.results.scan import CutResult
@@ -191,8 +192,7 @@ class Classification:
         scored = self._scored(ranked_tails(log_ratios, self._draws))
 
         def tails_of(rows: Array, features: Array) -> Array:
-            ordered = np.sort(log_ratios)
-            return 1 - np.searchsorted(ordered, score(features), side="right") / len(ordered)
+            return 1 - places(np.sort(log_ratios), score(features), "right") / len(log_ratios)
 
         log_trials = candidate.log_trials - np.log(_CANDIDATES_SHARE)
         return Selection(scored, after_trials(self.test.by_ratio(scored, log_ratios), log_trials), tails_of)

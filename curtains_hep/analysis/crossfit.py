@@ -10,6 +10,7 @@ import numpy as np
 
 from curtains_hep.errors import InputError, PluginError
 from curtains_hep.events import Array, Arrays, Events, Template
+from curtains_hep.lookup import places
 from curtains_hep.models.contract import Classifier, Sample
 from curtains_hep.models.contract.state import nest, unnest
 from curtains_hep.seeds import assign_folds, event_draws
@@ -125,7 +126,7 @@ class FoldSelector:
         return self._tails(checked_scores(self.name, self.classifier.score, features), draws)
 
     def _tails(self, scores: Array, draws: Array) -> Array:
-        place = np.searchsorted(self.scores, scores)
+        place = places(self.scores, scores)
         tied = self.scores[np.minimum(place, len(self.scores) - 1)] == scores
         higher, at_least = self.above[place + tied], self.above[place]
         return (higher + draws * (at_least - higher)) * (1 - self.grain) + draws * self.grain

@@ -66,6 +66,8 @@ def examine(found: Classification, treatment: Treatment) -> tuple[Finding, Exami
     """
     examined: list[Examination] = []
     for selection in found.promising:
+        if examined and examined[-1].finding.passed and selection is not found.by_folds:
+            continue
         item = Examination(found, selection, treatment, tuple(examined))
         # A variant of a selection that failed is no second chance for the same events.
         if not any(item.resembles(other) and not other.finding.passed for other in examined):

@@ -11,7 +11,7 @@ from curtains_hep.events import Array, Events
 from curtains_hep.results.base import Result
 from curtains_hep.results.scan import Check
 from curtains_hep.stats.background import Background
-from curtains_hep.stats.binning import Counts, MassBins
+from curtains_hep.stats.binning import Counts, MassBins, between_steps
 from curtains_hep.stats.shapes import contest, survives_step
 from curtains_hep.stats.span import usable_span
 from curtains_hep.windows import Band, Bands, Window
@@ -103,7 +103,9 @@ def spectrum_counts(events: Events, window: Window, config: Config) -> Counts:
     """The mass spectrum over the usable span of a window. It reads no feature."""
     near = window.span.contains(events.mass)
     mass, weights = events.mass[near], events.weights[near]
-    bins = MassBins.across(window, usable_span(mass, weights, window), config.statistics.spectrum_priors)
+    priors = config.statistics.spectrum_priors
+    edges = MassBins.across(window, usable_span(mass, weights, window), priors).edges
+    bins = MassBins.with_edges(window, between_steps(edges, mass), priors)
     return Counts.of_spectrum(bins, mass, weights, Bands([*config.hidden, *_flagged(mass, window)]))
 
 

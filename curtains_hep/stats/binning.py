@@ -11,9 +11,10 @@ from scipy.ndimage import uniform_filter1d
 from scipy.special import ndtr
 
 from curtains_hep.events import Array
+from curtains_hep.lookup import places
 from curtains_hep.windows import Band, Bands, Window
 
-__all__ = ["Counts", "MassBins", "Scored"]
+__all__ = ["Counts", "MassBins", "Scored", "between_steps"]
 
 _SR_BINS = 8
 _BINS_PER_SIDEBAND = 4
@@ -22,6 +23,10 @@ _MOST_BINS_A_SIDE = 24
 _POISSON = 1e4
 # The distance from the window, in its widths, that stands for "no peak reaches here".
 _ELSEWHERE = 1e3
+# So many masses show every step that is wide enough to matter.
+_MOST_INSPECTED = 200_000
+# Steps double at each power of two. A longer gap than this many is a lack of events.
+_LONGEST_STEP = 2.5
 
 
 @dataclass(frozen=True)
@@ -71,8 +76,12 @@ class MassBins:
             for low, high in ((span.low, sr.low), (sr.high, span.high))
         )
         edges = np.concatenate([below[:-1], np.linspace(sr.low, sr.high, _SR_BINS + 1), above[1:]])
-        offsets = (edges - sr.centre) / sr.width
-        basis = legvander((offsets[1:] + offsets[:-1]) * sr.width / window.span.width, len(priors))
+        return cls.with_edges(window, edges, priors)
+
+    @classmethod
+    def with_edges(cls, window: Window, edges: Array, priors: Sequence[float]) -> MassBins:
+        offsets = (edges - window.sr.centre) / window.sr.width
+        basis = legvander((offsets[1:] + offsets[:-1]) * window.sr.width / window.span.width, len(priors))
         return cls(edges, offsets[:-1], offsets[1:], basis)
 
     @classmethod
@@ -108,7 +117,7 @@ class MassBins:
 
     def number(self, mass: Array) -> Array:
         """Each event's bin."""
-        return np.searchsorted(self.edges[1:-1], mass, side="right")
+        return places(self.edges[1:-1], mass, "right")
 
 
 @dataclass(frozen=True)
@@ -137,7 +146,7 @@ class Counts:
         """
         level = np.zeros(len(events.tails), np.intp)
         near = np.flatnonzero(events.tails < cuts[0])
-        level[near] = len(cuts) - np.searchsorted(cuts[::-1], events.tails[near], side="right")
+        level[near] = len(cuts) - places(np.array(cuts[::-1]), events.tails[near], "right")
         shape = len(cuts) + 1, len(bins.lows)
         cell = level * shape[1] + bins.number(events.mass)
         sums = np.stack([np.bincount(cell, events.weights**power, np.prod(shape)) for power in (1, 2)])
@@ -157,7 +166,7 @@ class Counts:
     @classmethod
     def of_spectrum(cls, bins: MassBins, mass: Array, weights: Array, hidden: Bands) -> Counts:
         """All events, without any cut. Bins that touch a ``hidden`` range are left out."""
-        number = np.searchsorted(bins.edges, mass, side="right")
+        number = places(bins.edges, mass, "right")
         sums, squares = (np.bincount(number, weights**power, len(bins.edges) + 1)[1:-1] for power in (1, 2))
         unit = _unit(*(uniform_filter1d(values, 5) for values in (sums, squares)))
         visible = np.array(
@@ -173,6 +182,22 @@ class Counts:
     def scaled(self, factors: Array) -> Counts:
         """The same fractions from ``factors`` times the events. A factor of 0 leaves a bin out."""
         return replace(self, passed=self.passed * factors, total=self.total * factors)
+
+
+def between_steps(edges: Array, mass: Array) -> Array:
+    """The edges of bins, moved to midway between the values that a rounded mass can take.
+
+    Equal bins would else hold unequal numbers of those values, and the spectrum would be a comb of peaks.
+    """
+    sample = mass[:: 1 + len(mass) // _MOST_INSPECTED]
+    values = np.unique(sample)
+    if not 2 < len(values) < len(sample) / 2:
+        return edges
+    values = np.r_[2 * values[0] - values[1], values, 2 * values[-1] - values[-2]]
+    above = np.searchsorted(values, edges).clip(1, len(values) - 1)
+    low, high = values[above - 1], values[above]
+    in_step = (low < edges) & (edges <= high) & (high - low < _LONGEST_STEP * np.median(np.diff(values)))
+    return np.unique(np.where(in_step, (low + high) / 2, edges))
 
 
 def _unit(sums: Array, squares: Array) -> Array:

@@ -16,7 +16,9 @@ from scipy.optimize import least_squares
 from scipy.special import chdtrc, ndtr, xlogy
 
 from curtains_hep.events import Array
+from curtains_hep.lookup import places
 from curtains_hep.results.scan import PeakFit, Spectrum
+from curtains_hep.stats.binning import between_steps
 from curtains_hep.windows import Band, Bands
 
 __all__ = ["MassHistogram", "fit_peak"]
@@ -48,9 +50,10 @@ class MassHistogram:
     ) -> MassHistogram:
         """Bins over ``span`` that resolve both the ``window`` and a peak of σ = ``width``."""
         step = min(window / _BINS_PER_WINDOW, width / _BINS_PER_WIDTH)
-        bounds, count = (span.low, span.high), min(round(span.width / step), _MOST_BINS)
-        sums, squares = (np.histogram(mass, count, bounds, weights=weights**power)[0] for power in (1, 2))
-        edges = np.linspace(*bounds, count + 1)
+        even = np.linspace(span.low, span.high, min(round(span.width / step), _MOST_BINS) + 1)
+        edges = between_steps(even, mass[span.contains(mass)])
+        number = places(edges, mass, "right")
+        sums, squares = (np.bincount(number, weights**power, len(edges) + 1)[1:-1] for power in (1, 2))
         used = np.array([not gaps.overlaps(Band(*pair)) for pair in pairwise(edges)])
         return cls(edges, sums, squares, used)
 
@@ -65,14 +68,13 @@ def fit_peak(histogram: MassHistogram, mass: float, width: float) -> PeakFit | N
     unit = histogram.squares[used].sum() / histogram.sums[used].sum()
     counts = histogram.sums.clip(0)[used] / unit
     # The fit's own unit of mass is the first width, and its origin the first mass.
-    places = (edges - mass) / width
-    basis = legvander(np.linspace(-1, 1, 2 * len(used) + 1)[1::2], _HIGHEST_DEGREE)
+    offsets, sizes = (edges - mass) / width, np.diff(edges) / np.diff(edges).mean()
+    basis = legvander((edges[1:] + edges[:-1] - edges[0] - edges[-1]) / np.ptp(edges), _HIGHEST_DEGREE)
 
     def parts(values: Array) -> tuple[Array, Array]:
         (events, place, sigma), terms = values[:3], values[3:]
-        return np.exp((basis[:, : len(terms)] @ terms).clip(-50, 50)), events * np.diff(
-            ndtr((places - place) / sigma)
-        )
+        background = sizes * np.exp((basis[:, : len(terms)] @ terms).clip(-50, 50))
+        return background, events * np.diff(ndtr((offsets - place) / sigma))
 
     def residuals(values: Array) -> Array:
         """Signed roots of the Poisson deviance."""
@@ -89,12 +91,12 @@ def fit_peak(histogram: MassHistogram, mass: float, width: float) -> PeakFit | N
         limits = np.array(bounds + [(-np.inf, np.inf)] * (len(start) - len(bounds))).T
         return least_squares(residuals, start.clip(*limits), bounds=limits, x_scale="jac").x
 
-    away = np.abs(places[1:] + places[:-1])[used] > 4
+    away = np.abs(offsets[1:] + offsets[:-1])[used] > 4
     rows = away if away.sum() > 3 else np.ones(len(counts), bool)
-    line = np.linalg.lstsq(basis[used][rows, :2], np.log(counts[rows] + 0.5))[0]
-    events = max((counts - np.exp(basis[used][:, :2] @ line))[~away].sum(), 1.0)
-    narrowest = (places[1] - places[0]) / 4
-    bounds = [(0, 2 * counts.sum() + 1), (-3, 3), (narrowest, np.ptp(places) / 4)]
+    line = np.linalg.lstsq(basis[used][rows, :2], np.log((counts + 0.5) / sizes[used])[rows])[0]
+    events = max((counts - sizes[used] * np.exp(basis[used][:, :2] @ line))[~away].sum(), 1.0)
+    narrowest = np.diff(offsets).min() / 4
+    bounds = [(0, 2 * counts.sum() + 1), (-3, 3), (narrowest, np.ptp(offsets) / 4)]
     best = roughly(np.r_[events, 0, 1, line])
     for _ in range(2, _HIGHEST_DEGREE + 1):
         richer = roughly(np.r_[best, 0])

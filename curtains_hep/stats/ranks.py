@@ -10,6 +10,7 @@ from scipy.ndimage import median_filter
 from scipy.special import ndtr, ndtri
 
 from curtains_hep.events import Array
+from curtains_hep.lookup import interpolate, places
 
 __all__ = ["Ranks"]
 
@@ -66,11 +67,11 @@ class Ranks:
     def scores(self, column: int, values: Array, draws: Callable[[], Array]) -> Array:
         """One feature's scores. ``draws`` gives a uniform number for each value, to order the tied ones."""
         points, levels = self._extended(column)
-        scores = np.interp(values, points, levels)
+        scores = interpolate(values, points, levels)
         tied, first, count = np.unique(self.quantiles[column], return_index=True, return_counts=True)
         tied, first, count = (item[count > 1] for item in (tied, first, count))
         if len(tied):
-            place = np.searchsorted(tied, values).clip(max=len(tied) - 1)
+            place = places(tied, values).clip(max=len(tied) - 1)
             rows = np.flatnonzero(tied[place] == values)
             bounds = np.r_[0.0, ndtr((self.levels[1:] + self.levels[:-1]) / 2), 1.0]
             low, high = bounds[first[place[rows]]], bounds[(first + count)[place[rows]]]

@@ -9,6 +9,7 @@ import numpy as np
 
 from curtains_hep.config.statistics import StatisticsOptions
 from curtains_hep.events import Array
+from curtains_hep.lookup import places
 from curtains_hep.stats.background import Background
 from curtains_hep.stats.binning import Counts, MassBins, Scored
 
@@ -75,7 +76,7 @@ class ScoreTest:
     def by_ratio(self, scored: Scored, log_ratios: Array) -> float:
         """The significance for a model that states each event's ratio of signal to background."""
         classes = self.classes
-        level = len(classes) - np.searchsorted(classes[::-1], scored.tails, side="right")
+        level = len(classes) - places(classes[::-1], scored.tails, "right")
         sizes = np.bincount(level, minlength=len(classes) + 1)
         sums = np.bincount(level, np.exp(log_ratios - log_ratios.max()), len(sizes))
         return float(self._test(scored, _beyond_looser((sums / np.maximum(sizes, 1))[None], sizes))[0])

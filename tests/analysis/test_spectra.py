@@ -27,6 +27,21 @@ def test_the_plain_hunt_takes_no_turn_on_or_edge_for_a_peak(name):
     )
 
 
+@pytest.mark.parametrize("step", [1, 7, 16, 40])
+def test_rounded_masses_fake_no_peak_and_hide_none(step):
+    rng, config = np.random.default_rng(step), load_config()
+    mass = draw(falling, 1_000_000, rng)
+    smooth, peaked = (
+        without_features(np.floor(values / step) * step)
+        for values in (mass, np.r_[mass, rng.normal(1800, 30, 4000)])
+    )
+    windows = config.scan_windows(smooth.mass)
+    z = [z for window in windows if (z := inclusive_z(smooth, window, config)) is not None]
+    assert np.abs(z).max() < 3.5
+    assert 0.4 < np.std(z) < 1.4
+    assert max(inclusive_z(peaked, w, config) for w in windows if w.sr.contains(np.array(1800))) > 5
+
+
 @pytest.mark.parametrize("flag", [1500.0, 9999.0])
 def test_a_flag_among_the_masses_is_no_peak(flag):
     events = without_features(np.r_[draw(falling, 20_000, np.random.default_rng(6)), np.full(500, flag)])

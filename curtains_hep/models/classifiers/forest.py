@@ -14,6 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from curtains_hep.events import Array, Arrays
+from curtains_hep.lookup import places
 
 __all__ = ["Forest"]
 
@@ -69,18 +70,15 @@ class Forest:
             np.round(self.values / _GRAIN).reshape(words, _WORD) * _GRAIN
         )
         offsets = 256 * np.arange(words, dtype=np.int32)
-        bins = [
-            np.searchsorted(edges, column)
-            for (edges, _), column in zip(self._tables, features.T, strict=True)
-        ]
+        bins = [places(edges, column) for (edges, _), column in zip(self._tables, features.T, strict=True)]
         sums, size = np.empty(len(features)), 1 + _CHUNK_WORDS // words
         for start in range(0, len(features), size):
             rows = slice(start, start + size)
             leaves = self._tables[0][1].take(bins[0][rows], axis=0)
             for (_, table), column in zip(self._tables[1:], bins[1:], strict=True):
                 leaves &= table.take(column[rows], axis=0)
-            places = (leaves.astype(np.float32).view(np.int32) >> 23 & 255) + offsets
-            sums[rows] = np.einsum("ij->i", lookup.take(places, mode="wrap"))
+            bits = (leaves.astype(np.float32).view(np.int32) >> 23 & 255) + offsets
+            sums[rows] = np.einsum("ij->i", lookup.take(bits, mode="wrap"))
         return sums
 
     @cached_property
