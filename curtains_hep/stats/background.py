@@ -31,6 +31,7 @@ _MISFIT_P = 0.003
 # Leaving a bin out must gain twice what a bin costs on average, and a stretch of them e⁵ on top of that.
 _COST_OF_BIN, _COST_OF_STRETCH = 1.0, 5.0
 _MOST_STARTS, _RISE = 6, 4.0
+_FEWEST_DISTANT = 4
 
 
 def prior_ladder(usual: Sequence[float], terms: int) -> Array:
@@ -160,4 +161,7 @@ def _without_a_peak(counts: Counts) -> Array:
             rises = passed > usual + _RISE * np.sqrt(usual)
             stretches = ((distance >= start) & (distance <= start + length) for length in (1, np.inf))
             masks += [~stretch for stretch in stretches if rises[stretch].any()]
+    # A ripple can be told from one resonance only by the distant bins that are left.
+    distant = (np.abs(offsets) > _TAILS) & (counts.total[0] > 0)
+    masks = [mask for mask in masks if mask.all() or np.count_nonzero(mask & distant) >= _FEWEST_DISTANT]
     return np.array(list(dict.fromkeys(map(tuple, masks))), float)

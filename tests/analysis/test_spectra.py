@@ -42,6 +42,13 @@ def test_rounded_masses_fake_no_peak_and_hide_none(step):
     assert max(inclusive_z(peaked, w, config) for w in windows if w.sr.contains(np.array(1800))) > 5
 
 
+def test_a_comb_that_runs_to_the_end_of_the_spectrum_is_no_peak():
+    rng, config = np.random.default_rng(0), load_config(windows="1088:1155:67")
+    mass = draw(falling, 2_000_000, rng)
+    events = without_features(np.where(rng.random(len(mass)) < 0.3, np.rint(mass / 50) * 50, mass))
+    assert inclusive_z(events, config.scan_windows()[0], config) < 3
+
+
 @pytest.mark.parametrize("flag", [1500.0, 9999.0])
 def test_a_flag_among_the_masses_is_no_peak(flag):
     events = without_features(np.r_[draw(falling, 20_000, np.random.default_rng(6)), np.full(500, flag)])
