@@ -11,6 +11,7 @@ from scipy.special import fdtrc
 
 from curtains_hep.analysis.classification import Classification, Selection
 from curtains_hep.analysis.findings import Finding, examine_shape
+from curtains_hep.analysis.placebo import swapped
 from curtains_hep.events import Array
 from curtains_hep.results.scan import Check
 from curtains_hep.stats.background import Background
@@ -212,12 +213,9 @@ class Examination:
         """For each feature, the share of the selected events that fail the cut with another event's value."""
         features, inside = self.found.features, len(self.found.data.features)
         rows = np.resize(self.passing[self.passing < inside], _MOST_SWAPPED)
-        donors = np.random.default_rng(0).integers(inside, size=len(rows))
-        swapped = np.tile(features[rows], (len(self.treatment.names), 1, 1))
-        for column, block in enumerate(swapped):
-            block[:, column] = features[donors, column]
-        tails = self.selection.tails_of(np.tile(rows, len(self.treatment.names)), np.concatenate(swapped))
-        return (tails.reshape(len(self.treatment.names), -1) >= self.cut[0]).mean(1)
+        altered = [swapped(features[rows], features[:inside], column) for column in range(features.shape[1])]
+        tails = self.selection.tails_of(np.tile(rows, len(altered)), np.concatenate(altered))
+        return (tails.reshape(len(altered), -1) >= self.cut[0]).mean(1)
 
     def _carriers(self) -> tuple[tuple[str, ...], Check]:
         lost = self._losses

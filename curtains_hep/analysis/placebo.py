@@ -8,31 +8,27 @@ one. None can be set off by one resonance, however strong.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-import lazy_loader
 import numpy as np
 
 from curtains_hep.analysis.preparation import Preparation
 from curtains_hep.config.statistics import StatisticsOptions
 from curtains_hep.events import FEWEST_EVENTS, Array, Events
-from curtains_hep.models.classifiers.forest import Forest
 from curtains_hep.models.classifiers.kernel import KernelScan
 from curtains_hep.models.contract import Sample
 from curtains_hep.results.scan import Check
 from curtains_hep.seeds import event_draws
 from curtains_hep.stats.binning import MassBins, Scored
-from curtains_hep.stats.closure import TREES
 from curtains_hep.stats.shapes import survives_step
 from curtains_hep.stats.significance import after_trials
+from curtains_hep.stats.trees import held_out
 from curtains_hep.stats.weighting import ScoreTest, ranked_tails
 from curtains_hep.windows import Band, Window
 
-lightgbm = lazy_loader.load("lightgbm")
-
-__all__ = ["Placebo"]
+__all__ = ["Placebo", "swapped"]
 
 _BLURS = np.array([0.5, 1.0, 1.5, 2.5, 5.0, 20.0])
 _MOST_ROUNDS = 8
@@ -43,7 +39,7 @@ _HARMLESS = 1 / 3
 _GUILTY = 0.4
 _ROUNDS_OF_TREES = 25
 _MOST_TRAINED = 200_000
-_REGRESSION = TREES | {"objective": "regression", "learning_rate": 0.25, "min_data_in_leaf": 30}
+_REGRESSION = {"objective": "regression", "learning_rate": 0.25, "min_data_in_leaf": 30}
 _FEWEST_REGRESSED, _MOST_REGRESSED = 200, 30_000
 # The share of the events that is left once those which may be a signal are taken out.
 _BULK = 0.75
@@ -161,7 +157,8 @@ class Placebo:
         scores, offsets = scores[rows], (self.events.mass[rows] - sr.centre) / sr.width
         if len(rows) < _FEWEST_REGRESSED:
             return None
-        predict = _held_out(_REGRESSION, scores, offsets, np.ones(len(rows)), np.arange(len(rows)) % 2 == 0)
+        first = np.arange(len(rows)) % 2 == 0
+        predict = held_out(scores, offsets, np.ones(len(rows)), first, _ROUNDS_OF_TREES, **_REGRESSION)
 
         def explained(scores: Array) -> float:
             return max(1 - np.var(offsets - predict(scores)) / np.var(offsets), 0.0)
@@ -169,7 +166,7 @@ class Placebo:
         share = explained(scores)
         if share <= (1 - share) * np.var(offsets) * self.model.joint_drift**2:
             return None
-        drops = [share - explained(_swapped(scores, scores, column)) for column in range(scores.shape[1])]
+        drops = [share - explained(swapped(scores, scores, column)) for column in range(scores.shape[1])]
         return _Sculpting(0.0, np.clip(drops, 0, None))
 
     def _broad(self, scores: Array, leniency: float) -> _Sculpting | None:
@@ -177,15 +174,15 @@ class Placebo:
         if not (contrast := _Contrast.of(self.events, self.window.sr)):
             return None
         scores, first = scores[contrast.rows], self._draws[contrast.rows] < 0.5
-        held_out = _held_out(TREES, scores, contrast.inside, contrast.weights.clip(0), first)
-        verdicts = held_out(scores)
+        judge = held_out(scores, contrast.inside, contrast.weights, first, _ROUNDS_OF_TREES)
+        verdicts = judge(scores)
         bulk = verdicts < np.quantile(verdicts, _BULK)
         whole, left = (contrast.significance(verdicts, kept) for kept in (np.ones_like(bulk), bulk))
         # Each half is scored by trees that learnt from the other, which can double the variance.
         if left < leniency * max(np.sqrt(2) * self.model.placebo_limit, _BULK_SHARE * whole):
             return None
-        swapped = (_swapped(scores, scores, column) for column in range(scores.shape[1]))
-        drops = [left - contrast.significance(held_out(item), bulk) for item in swapped]
+        altered = (swapped(scores, scores, column) for column in range(scores.shape[1]))
+        drops = [left - contrast.significance(judge(item), bulk) for item in altered]
         return _Sculpting(left, np.clip(drops, 0, None))
 
     def _compact(self, scores: Array) -> _Sculpting | None:
@@ -234,35 +231,15 @@ class Placebo:
                 scores[np.resize(rows[tails < cut], _MOST_SWAPPED)],
                 log_ratios[tails < cut].min(),
             )
-            swapped = (_swapped(selected, scores, column) for column in range(scores.shape[1]))
+            altered = (swapped(selected, scores, column) for column in range(scores.shape[1]))
             yield _Sculpting(
-                z, np.array([np.mean(candidate.log_ratio(item) < threshold) for item in swapped])
+                z, np.array([np.mean(candidate.log_ratio(item) < threshold) for item in altered])
             )
             return
 
 
-def _held_out(
-    settings: dict, scores: Array, targets: Array, weights: Array, first: Array
-) -> Callable[[Array], Array]:
-    """Train trees on each half of the events. The result judges each event by the other half's."""
-    forests = []
-    for rows in (~first, first):
-        training = lightgbm.Dataset(scores[rows], targets[rows], weight=weights[rows])
-        forests.append(
-            Forest.from_lightgbm(lightgbm.train(settings, training, _ROUNDS_OF_TREES).model_to_string())
-        )
-
-    def judge(scores: Array) -> Array:
-        verdicts = np.empty(len(scores))
-        for forest, rows in zip(forests, (first, ~first), strict=True):
-            verdicts[rows] = forest(scores[rows])
-        return verdicts
-
-    return judge
-
-
-def _swapped(scores: Array, donors: Array, column: int) -> Array:
+def swapped(scores: Array, donors: Array, column: int) -> Array:
     """The scores, with one feature taken from random other events."""
-    swapped = scores.copy()
-    swapped[:, column] = np.random.default_rng(column).choice(donors[:, column], len(scores))
-    return swapped
+    altered = scores.copy()
+    altered[:, column] = np.random.default_rng(column).choice(donors[:, column], len(scores))
+    return altered

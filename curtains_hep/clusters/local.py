@@ -30,7 +30,7 @@ _MOST_ON_A_GPU = 8
 # A task that has killed three workers would kill the next too.
 _ALLOWED_FAILURES = 2
 # If the driver has had to load one of these for a model, so would each worker.
-_SHARED_LIBRARIES = ("torch", "sklearn.ensemble", "lightgbm")
+_SHARED_LIBRARIES = ("torch", "sklearn.ensemble")
 
 
 class LocalDask(DaskCluster):

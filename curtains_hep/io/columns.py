@@ -6,11 +6,11 @@ import re
 from functools import cached_property
 from typing import Any
 
-import lazy_loader
 import numpy as np
 
 from curtains_hep.config.expressions import Expression
 from curtains_hep.config.inputs import DIJET_FEATURES, GEV_PER_UNIT, InputOptions, normal_name
+from curtains_hep.deferred import Deferred
 from curtains_hep.errors import InputError
 from curtains_hep.events import Array
 from curtains_hep.io.dijet import QUANTITIES, Dijet
@@ -19,7 +19,7 @@ from curtains_hep.io.table import Chunk
 
 __all__ = ["Columns", "follows_unit"]
 
-ak = lazy_loader.load("awkward")
+ak = Deferred("awkward")
 
 _MASSES_AND_MOMENTA = re.compile(r"mjj|msd_jj|delta_mj|pt_(sub)?lead|(m|e|p[xyzt]|msd|msoftdrop)_?j[12]")
 _OF_ONE_JET = re.compile(r"(?P<part>\w+?)(?P<ordered>_?)j(?P<jet>[12])")

@@ -9,13 +9,12 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-import lazy_loader
-
+from curtains_hep.deferred import Deferred
 from curtains_hep.errors import InputError, suggest
 
 __all__ = ["DATASETS", "Dataset", "fetch"]
 
-pooch = lazy_loader.load("pooch")
+pooch = Deferred("pooch")
 
 ZENODO = "https://zenodo.org/records/6466204/files/"
 CACHE_VARIABLE = "CURTAINS_HEP_CACHE"

@@ -9,9 +9,8 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
-import lazy_loader
-
 from curtains_hep.config.inputs import InputOptions
+from curtains_hep.deferred import Deferred
 from curtains_hep.errors import CurtainsError, InputError, suggest
 from curtains_hep.io.dijet import QUANTITIES
 from curtains_hep.io.memory import table_in_memory
@@ -22,7 +21,7 @@ from curtains_hep.io.table import Chunk, Table
 
 __all__ = ["open_table"]
 
-h5py = lazy_loader.load("h5py")
+h5py = Deferred("h5py")
 
 _BY_FIRST_BYTES = {b"PAR1": "parquet", b"\x93NUMPY": "npy", b"root\0": "root"}
 _BY_SUFFIX = {".lhco": "lhco", ".npz": "npy"} | dict.fromkeys(

@@ -7,10 +7,10 @@ from functools import cache
 from itertools import starmap
 from typing import Any
 
-import lazy_loader
 import numpy as np
 
 from curtains_hep.config.inputs import normal_name
+from curtains_hep.deferred import Deferred
 from curtains_hep.errors import InputError
 from curtains_hep.events import Events
 from curtains_hep.io.arrays import places_in, table_of
@@ -18,8 +18,8 @@ from curtains_hep.io.table import Chunk, Table, row_ranges
 
 __all__ = ["LABEL", "MASS", "WEIGHT", "branches", "table_in_memory"]
 
-ak = lazy_loader.load("awkward")
-pa = lazy_loader.load("pyarrow")
+ak = Deferred("awkward")
+pa = Deferred("pyarrow")
 
 # What the columns of Events are called beside their features.
 MASS, WEIGHT, LABEL = "Events.mass", "Events.weights", "Events.labels"

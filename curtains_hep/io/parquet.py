@@ -10,17 +10,17 @@ from itertools import starmap
 from pathlib import Path
 from typing import Any
 
-import lazy_loader
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from curtains_hep.config.inputs import InputOptions
+from curtains_hep.deferred import Deferred
 from curtains_hep.io.table import NOTE_KEY, Chunk, Table, row_ranges
 
 __all__ = ["open_tables"]
 
-ak = lazy_loader.load("awkward")
+ak = Deferred("awkward")
 
 _PARTITION = re.compile(r"(?P<name>\w+)=(?P<value>-?\d+(?P<fraction>\.\d+)?|true|false)", re.IGNORECASE)
 # With a buffer, a column is read page by page and not a whole row group at a time.

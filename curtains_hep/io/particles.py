@@ -9,20 +9,20 @@ from contextlib import closing, contextmanager, suppress
 from copy import copy
 from dataclasses import replace
 
-import lazy_loader
 import numpy as np
 
 from curtains_hep import clusters
 from curtains_hep.config.expressions import Expression
 from curtains_hep.config.inputs import GEV_PER_UNIT, InputOptions, normal_name
+from curtains_hep.deferred import Deferred
 from curtains_hep.events import Array, Arrays
 from curtains_hep.io.dijet import properties_behind
 from curtains_hep.io.stored import as_numbers
 from curtains_hep.io.substructure import PROPERTIES, substructure
 from curtains_hep.io.table import PARTICLES, Chunk, Table
 
-ak = lazy_loader.load("awkward")
-fastjet = lazy_loader.load("fastjet")
+ak = Deferred("awkward")
+fastjet = Deferred("fastjet")
 
 __all__ = ["cluster", "is_raw", "with_jets"]
 

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import lazy_loader
 import numpy as np
 
+from curtains_hep.deferred import Deferred
 from curtains_hep.events import Array, Arrays
 from curtains_hep.io.dijet import MOST_AXES
 
-ak = lazy_loader.load("awkward")
-fastjet = lazy_loader.load("fastjet")
+ak = Deferred("awkward")
+fastjet = Deferred("fastjet")
 
 __all__ = ["PROPERTIES", "substructure"]
 

@@ -6,15 +6,14 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import lazy_loader
-
+from curtains_hep.deferred import Deferred
 from curtains_hep.events import Arrays
 from curtains_hep.io.table import NOTE_KEY
 
 __all__ = ["WRITERS"]
 
-pa = lazy_loader.load("pyarrow")
-uproot = lazy_loader.load("uproot")
+pa = Deferred("pyarrow")
+uproot = Deferred("uproot")
 
 TREE = "events"
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-import lazy_loader
 import numpy as np
 
+from curtains_hep.deferred import Deferred
 from curtains_hep.events import Array, Events
 
-lightgbm = lazy_loader.load("lightgbm")
+lightgbm = Deferred("lightgbm")
 
 __all__ = ["positive_weights", "with_positive_weights"]
 

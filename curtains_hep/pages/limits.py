@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-import lazy_loader
-
+from curtains_hep.pages import plots
 from curtains_hep.pages.caveats import injection, study_caveats
 from curtains_hep.pages.content import (
     MISSING,
@@ -24,8 +23,6 @@ from curtains_hep.pages.gallery import Gallery
 from curtains_hep.pages.labels import Labels
 from curtains_hep.results.limits import Limit, LimitsResult, SignalLimits
 from curtains_hep.runs.folder import RunFolder
-
-plots = lazy_loader.load("curtains_hep.pages.plots.limits", suppress_warning=True)
 
 __all__ = ["sections", "summarise"]
 
@@ -64,12 +61,12 @@ def sections(result: LimitsResult, folder: RunFolder, gallery: Gallery) -> Itera
         overview = [
             gallery.add(
                 "limits",
-                lambda: plots.against_mass(signals, labels.axis()),
+                lambda: plots.limits.against_mass(signals, labels.axis()),
                 "What lies above an observed limit is excluded. Signals of one mass stand side by side.",
             ),
             gallery.add(
                 "thresholds",
-                lambda: plots.thresholds(signals),
+                lambda: plots.limits.thresholds(signals),
                 "The strengths at which half of all experiments reach 3σ and 5σ locally.",
             ),
         ]
@@ -82,14 +79,20 @@ def sections(result: LimitsResult, folder: RunFolder, gallery: Gallery) -> Itera
 
 def _signal_section(signal: SignalLimits, gallery: Gallery, suffix: str) -> Section:
     figures = [
-        gallery.add(f"cls{suffix}", lambda: plots.cls_band(signal), "Under the red line, 0.05, is excluded."),
         gallery.add(
-            f"response{suffix}", lambda: plots.response(signal), "What each strength adds to the count."
+            f"cls{suffix}", lambda: plots.limits.cls_band(signal), "Under the red line, 0.05, is excluded."
+        ),
+        gallery.add(
+            f"response{suffix}",
+            lambda: plots.limits.response(signal),
+            "What each strength adds to the count.",
         ),
     ]
     if signal.thresholds:
         caption = "The window's significance in each trial."
-        figures.append(gallery.add(f"significance{suffix}", lambda: plots.significance(signal), caption))
+        figures.append(
+            gallery.add(f"significance{suffix}", lambda: plots.limits.significance(signal), caption)
+        )
     text = [*_findings(signal, gallery.labels), _choice(signal)] if suffix else [_choice(signal)]
     text.append("Each strength has a pyhf workspace in the run folder, under workspaces/, for μ = 1 alone.")
     tables = [_strength_table(signal), *([_systematic_table(signal)] if signal.systematics else [])]

@@ -1,25 +1,12 @@
 """The one judge of closure: fixed boosted trees, out of fold, between a template and data."""
 
-import lazy_loader
 import numpy as np
 
 from curtains_hep.events import Array, Events, Template
+from curtains_hep.stats.trees import held_out
 
-lightgbm = lazy_loader.load("lightgbm")
+__all__ = ["closure_auc", "surely_above"]
 
-__all__ = ["TREES", "closure_auc", "surely_above"]
-
-TREES = {
-    "objective": "binary",
-    "learning_rate": 0.2,
-    "num_leaves": 16,
-    "min_data_in_leaf": 100,
-    "max_bin": 63,
-    "num_threads": 1,
-    "deterministic": True,
-    "force_col_wise": True,
-    "verbosity": -1,
-}
 _ROUNDS = 30
 # Of each class. The AUC is then known to 0.003, a tenth of what would matter.
 _MOST_JUDGED = 20_000
@@ -36,16 +23,8 @@ def closure_auc(data: Events, template: Events, seed: int, most: int = _MOST_JUD
     is_data = np.arange(len(features)) < len(data)
     weights = np.concatenate([sample.weights / sample.weights.mean() for sample in (data, template)])
 
-    aucs = []
-    for held_out in (fold, ~fold):
-        training = lightgbm.Dataset(
-            features[~held_out], is_data[~held_out], weight=weights[~held_out].clip(0)
-        )
-        scores = lightgbm.train(TREES, training, _ROUNDS).predict(
-            features[held_out], raw_score=True, num_threads=1
-        )
-        aucs.append(_auc(scores, is_data[held_out], weights[held_out]))
-    return float(np.mean(aucs))
+    scores = held_out(features, is_data, weights, fold, _ROUNDS)(features)
+    return float(np.mean([_auc(scores[rows], is_data[rows], weights[rows]) for rows in (fold, ~fold)]))
 
 
 def surely_above(auc: float, limit: float, data: Events, template: Events) -> bool:

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
-from scipy import stats
 
+from curtains_hep.deferred import Deferred
 from curtains_hep.results.calibrate import Pulls
+
+stats = Deferred("scipy.stats")
 
 __all__ = ["overstated", "pulls", "understated", "uniformity"]
 

@@ -12,14 +12,16 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.optimize import brentq
 from scipy.special import expit, logit, ndtr
-from scipy.stats import binom
 
+from curtains_hep.deferred import Deferred
 from curtains_hep.events import Array
 from curtains_hep.results.calibrate import TailRate
 from curtains_hep.stats.background import Background, prior_ladder
 from curtains_hep.stats.binning import Counts
 from curtains_hep.stats.regression import regress
 from curtains_hep.stats.weighting import ScoreTest
+
+stats = Deferred("scipy.stats")
 
 __all__ = ["rare_chance", "tail_rate"]
 
@@ -38,7 +40,7 @@ def rare_chance(
         seed: of the draws.
     """
     counts = np.random.default_rng(seed).binomial(total, helped, (draws, *total.shape))
-    log_ratios = binom.logpmf(counts, total, usual) - binom.logpmf(counts, total, helped)
+    log_ratios = stats.binom.logpmf(counts, total, usual) - stats.binom.logpmf(counts, total, helped)
     weights = np.exp(log_ratios.reshape(draws, -1).sum(1)) * [happens(draw) for draw in counts]
     return float(weights.mean()), float(weights.std() / np.sqrt(draws))
 

@@ -6,9 +6,11 @@ import os
 
 import numpy as np
 from scipy.special import ndtri
-from scipy.stats import rankdata
 
+from curtains_hep.deferred import Deferred
 from curtains_hep.events import Array, Events, Template
+
+stats = Deferred("scipy.stats")
 
 __all__ = ["MOST_EVENTS", "sliced_wasserstein"]
 
@@ -39,7 +41,7 @@ def sliced_wasserstein(data: Events, template: Events, seed: int) -> tuple[float
     rng = np.random.default_rng(seed)
     directions = rng.standard_normal((len(data.names), _DIRECTIONS))
     data, template = (events[rng.permutation(len(events))[:MOST_EVENTS]] for events in (data, template))
-    ranks = rankdata(np.concatenate([data.features, template.features]), axis=0)
+    ranks = stats.rankdata(np.concatenate([data.features, template.features]), axis=0)
     scores = np.split(ndtri((ranks - 0.5) / len(ranks)), [len(data)])
     shares = [events.weights / events.weights.sum() for events in (data, template)]
     projections = directions / np.linalg.norm(directions, axis=0)

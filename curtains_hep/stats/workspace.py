@@ -10,11 +10,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-import lazy_loader
 import numpy as np
 from scipy.special import ndtri
 
-pyhf = lazy_loader.load("pyhf")
+from curtains_hep.deferred import Deferred
+
+pyhf = Deferred("pyhf")
 
 __all__ = ["workspace"]
 

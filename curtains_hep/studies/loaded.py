@@ -9,9 +9,9 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import lazy_loader
 from pydantic import PrivateAttr
 
+from curtains_hep.deferred import Deferred
 from curtains_hep.pages.page import notebook_html
 from curtains_hep.pages.summary import summary_text
 from curtains_hep.results.base import Result
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
     from curtains_hep.models.contract import Classifier, Generator
 else:
-    pd = lazy_loader.load("pandas")
+    pd = Deferred("pandas")
 
 __all__ = ["LoadedResult", "LoadedScan", "load"]
 

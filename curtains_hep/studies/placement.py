@@ -99,7 +99,9 @@ class Placement:
         # One window is one chain of steps, which a worker would only delay. This process must round alike.
         if self.workers == 0 or (self.workers is None and _has_one_window(order) and not portable_kernels()):
             return clusters.InProcess()
-        return clusters.LocalDask(self.workers, ["curtains_hep.analysis.steps", *_built_in_modules(order)])
+        return clusters.LocalDask(
+            self.workers, ["curtains_hep.analysis.steps", "lightgbm", *_built_in_modules(order)]
+        )
 
 
 def _has_one_window(order: Order) -> bool:

@@ -8,11 +8,11 @@ from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
-import lazy_loader
 import numpy as np
 
 from curtains_hep.analysis.templates import TrainedGenerator, stored_generator, window_template
 from curtains_hep.analysis.window import Models
+from curtains_hep.deferred import Deferred
 from curtains_hep.errors import RunError
 from curtains_hep.events import Array, Events
 from curtains_hep.models.contract import Classifier, Context, Generator
@@ -28,7 +28,7 @@ from curtains_hep.windows import Band, Window
 if TYPE_CHECKING:
     import pandas as pd
 else:
-    pd = lazy_loader.load("pandas")
+    pd = Deferred("pandas")
 
 __all__ = ["ScanObjects", "WindowName"]
 

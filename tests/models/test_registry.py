@@ -54,6 +54,15 @@ def test_an_installed_plugin_is_listed_without_being_imported(install):
     assert registry.load("generator", "mine") is registry.load("generator", "lazy_plugin:Model")
 
 
+def test_a_driver_starts_without_the_heavy_libraries():
+    script = (
+        "import sys, curtains_hep.cli.studies, curtains_hep.models.classifiers.hybrid\n"
+        "heavy = {'awkward', 'lightgbm', 'matplotlib', 'pandas', 'scipy.stats', 'sklearn', 'torch'}\n"
+        "print(*heavy & set(sys.modules), end='')"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == ""
+
+
 def test_checking_the_built_in_generators_and_mlp_loads_no_torch():
     script = (
         "import sys; from curtains_hep import load_config; from curtains_hep.models import registry\n"

@@ -5,18 +5,18 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-import lazy_loader
 import numpy as np
 from pydantic import Field
 from scipy.special import logit
 
 from curtains_hep.config.base import Options
+from curtains_hep.deferred import Deferred
 from curtains_hep.events import Array, Arrays
-from curtains_hep.models.classifiers.forest import Forest
 from curtains_hep.models.contract import Classifier, Sample
 from curtains_hep.models.weights import positive_weights
+from curtains_hep.stats.forest import Forest
 
-lightgbm = lazy_loader.load("lightgbm")
+lightgbm = Deferred("lightgbm")
 
 __all__ = ["BoostedTrees", "Pairs", "TrainingSet", "TreeOptions"]
 

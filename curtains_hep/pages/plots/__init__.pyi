@@ -1,3 +1,3 @@
-from . import calibrate, compare, corner, mass, performance, spectrum, window
+from . import calibrate, compare, corner, limits, mass, performance, spectrum, window
 
-__all__ = ["calibrate", "compare", "corner", "mass", "performance", "spectrum", "window"]
+__all__ = ["calibrate", "compare", "corner", "limits", "mass", "performance", "spectrum", "window"]

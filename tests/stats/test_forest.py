@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from curtains_hep.models.classifiers.bdt import BoostedTrees
-from curtains_hep.models.classifiers.forest import Forest
 from curtains_hep.models.contract.cases import classifier_case
+from curtains_hep.stats.forest import Forest
 
 
 def booster(leaves, least=1, seed=0):
