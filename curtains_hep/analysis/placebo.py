@@ -17,7 +17,7 @@ import numpy as np
 from curtains_hep.analysis.preparation import Preparation
 from curtains_hep.config.statistics import StatisticsOptions
 from curtains_hep.events import FEWEST_EVENTS, Array, Events
-from curtains_hep.models.classifiers.kernel import KernelScan
+from curtains_hep.models.classifiers.kernel import KernelOptions, KernelScan
 from curtains_hep.models.contract import Sample
 from curtains_hep.results.scan import Check
 from curtains_hep.seeds import event_draws
@@ -48,6 +48,8 @@ _BULK_SHARE = 0.5
 # The placebo bands' distances from the window, in its widths.
 _PLACES = (-1, 1, -2, 2)
 _MOST_SWAPPED = 2000
+# Sculpting is no rare signal, so a narrower search than the classifier's finds it.
+_SCAN = KernelOptions(beam=175, seeds=48)
 
 
 @dataclass(frozen=True)
@@ -215,7 +217,7 @@ class Placebo:
         span = Band(max(self.span.low, window.span.low), min(self.span.high, window.span.high))
         test = ScoreTest(MassBins.across(window, span, self.model.fraction_priors), len(data), self.model)
         rows = np.flatnonzero(span.contains(self.events.mass))
-        for candidate in KernelScan().candidates(data, neighbours)[:2]:
+        for candidate in KernelScan(_SCAN).candidates(data, neighbours)[:2]:
             log_ratios = candidate.log_ratio(scores[rows])
             tails = ranked_tails(log_ratios, self._draws[rows])
             scored = Scored(self.events.mass[rows], self.events.weights[rows], tails)

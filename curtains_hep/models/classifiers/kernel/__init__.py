@@ -25,18 +25,16 @@ __all__ = ["KernelOptions", "KernelScan"]
 # falls by a factor e for each `_DOUBT` that it stays below that.
 _CHANCE, _DOUBT = 8.0, 1.5
 # The folds are several, and no discovery rests on them alone. Each has this share of the beam and the seeds.
-_FOLD_BEAM, _FOLD_SEEDS = 1 / 5, 1 / 3
+_FOLD_BEAM, _FOLD_SEEDS = 1 / 5, 1 / 6
 # At least this share of the seeds is fitted a second time.
 _REFITTED = 1 / 4
-# With few features there are few boxes worth following: at most this many for each.
-_BEAM_PER_FEATURE = 35
 
 
 class KernelOptions(Options):
     beam: Annotated[int, Field(ge=1, le=100_000)] = 500
     """How many excesses in two features are followed into further ones. A fold follows a fifth as many."""
-    seeds: Annotated[int, Field(ge=1, le=1000)] = 48
-    """How many of the excesses found that way are fitted. A fold fits a third as many."""
+    seeds: Annotated[int, Field(ge=1, le=1000)] = 96
+    """How many of the excesses found that way are fitted. A fold fits a sixth as many."""
     kernels: Annotated[int, Field(ge=1, le=100)] = 6
     """How many distinct kernels make the score."""
     use_mass: bool = True
@@ -83,7 +81,6 @@ class KernelScan(Classifier):
         self.quantiles, self.forms = state["quantiles"], state["forms"]
 
     def _search(self, points: Points, beam_share: float, seed_share: float) -> tuple[Points, list[Kernel]]:
-        beam = min(self.options.beam * beam_share, _BEAM_PER_FEATURE * points.axes.features)
-        seeds = self.options.seeds * seed_share
+        beam, seeds = self.options.beam * beam_share, self.options.seeds * seed_share
         points, boxes = find_boxes(points, max(1, round(beam)), max(1, round(seeds)), self.context.device)
         return points, fit_boxes(points, boxes, max(self.options.kernels, round(seeds * _REFITTED)))

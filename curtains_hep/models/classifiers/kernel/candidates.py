@@ -18,9 +18,9 @@ from curtains_hep.models.contract import Candidate
 
 __all__ = ["put_forward"]
 
-# 3σ takes about this much evidence. A kernel that does not promise it is not worth the test's time.
-_HOPEFUL = 4.5
-# One that promises this much may be a discovery. It is polished, and its variants are tested too: the test
+# 3σ takes an evidence of about 4.5, and the test may find a few more than a kernel promises.
+_HOPEFUL = 2.5
+# One that promises this much may be a discovery. Its variants are tested too: the test
 # ranks them a little differently, and the best of several depends less on the template's noise.
 _SERIOUS = 8.0
 # How many kernels are polished, and how many different excesses are put forward.
@@ -34,9 +34,9 @@ _MOST_CANDIDATES = 16
 
 def put_forward(found: Sequence[Kernel], points: Points, quantiles: Array) -> list[Candidate]:
     """The best kernel of each excess and their sums, then their variants."""
-    serious = varied([kernel for kernel in found if kernel.promise > _SERIOUS], points)[:_POLISHED]
-    others = [kernel for kernel in found if all(kernel is not chosen for chosen in serious)]
-    kernels = [kernel for kernel in polish(points, serious) + others if kernel.promise > _HOPEFUL]
+    polished = varied([kernel for kernel in found if kernel.promise > _HOPEFUL], points)[:_POLISHED]
+    others = [kernel for kernel in found if all(kernel is not chosen for chosen in polished)]
+    kernels = [kernel for kernel in polish(points, polished) + others if kernel.promise > _HOPEFUL]
     best = excesses(kernels, points)[:_EXCESSES]
     summed = [excess for excess in best if excess.evidence > 0][:MOST_SUMMED]
     members = [[excess] for excess in best] + [summed[:count] for count in range(2, len(summed) + 1)]
