@@ -155,7 +155,8 @@ def _findings(signal: SignalLimits, labels: Labels) -> list[str]:
         cut = signal.data.cuts[0]
         findings.append(
             f"In {where}, {count(cut.observed)} events are observed and "
-            f"{measured(cut.expected, cut.expected_error)} expected: a local z of {fixed(cut.z)}."
+            f"{measured(cut.expected, cut.expected_error)} expected. "
+            f"The search of that window gives a local z of {fixed(signal.data.z)}."
         )
     else:
         findings.append(f"The count is that of {where}.")
