@@ -160,6 +160,32 @@ def check_models(config: Config) -> None:
             resolve_options(_kind_of(name), name, config)
 
 
+def check_class(kind: Kind, name: str, found: object) -> type[Any]:
+    """Raise a :class:`PluginError` unless ``found`` is a whole and well-declared model of this kind."""
+    base: Any = _BASES[kind]
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise PluginError(f"The {kind} {name!r} is not a subclass of curtains_hep.{base.__name__}.")
+    model: Any = found
+    if inspect.isabstract(model):
+        raise PluginError(f"The {kind} {name!r} lacks {', '.join(sorted(model.__abstractmethods__))}.")
+    if not (isinstance(model.Options, type) and issubclass(model.Options, Options)):
+        raise PluginError(f"The Options of the {kind} {name!r} must be a subclass of curtains_hep.Options.")
+    if not (
+        isinstance(model.presets, Mapping) and all(isinstance(one, Mapping) for one in model.presets.values())
+    ):
+        raise PluginError(f"The {kind} {name!r} has presets that do not map a preset's name to its options.")
+    for attribute in ("needs", "extra_samples", "references"):
+        declared = getattr(model, attribute)
+        if not isinstance(declared, tuple | list | set | frozenset) or {*map(type, declared)} - {str}:
+            raise PluginError(f"The {attribute} of the {kind} {name!r} must be a tuple or a set of strings.")
+    if unknown := sorted(set(model.needs).difference(base.possible_needs)):
+        raise PluginError(
+            f"The {kind} {name!r} needs {unknown[0]!r}, which is unknown. "
+            f"{suggest(unknown[0], base.possible_needs)} Name a further sample of events in extra_samples."
+        )
+    return model
+
+
 def is_importable(kind: Kind, name: str) -> bool:
     """Whether another process would find the model under this name."""
     return not name.startswith("__main__") if _is_path(name) else name in _installed(kind).names
@@ -261,32 +287,6 @@ def _is_scikit(found: object) -> bool:
         set(map(_path, found.__mro__)) if isinstance(found, type) and not issubclass(found, Plugin) else set()
     )
     return bases >= {"sklearn.base:BaseEstimator", "sklearn.base:ClassifierMixin"}
-
-
-def check_class(kind: Kind, name: str, found: object) -> type[Any]:
-    """Raise a :class:`PluginError` unless ``found`` is a whole and well-declared model of this kind."""
-    base: Any = _BASES[kind]
-    if not (isinstance(found, type) and issubclass(found, base)):
-        raise PluginError(f"The {kind} {name!r} is not a subclass of curtains_hep.{base.__name__}.")
-    model: Any = found
-    if inspect.isabstract(model):
-        raise PluginError(f"The {kind} {name!r} lacks {', '.join(sorted(model.__abstractmethods__))}.")
-    if not (isinstance(model.Options, type) and issubclass(model.Options, Options)):
-        raise PluginError(f"The Options of the {kind} {name!r} must be a subclass of curtains_hep.Options.")
-    if not (
-        isinstance(model.presets, Mapping) and all(isinstance(one, Mapping) for one in model.presets.values())
-    ):
-        raise PluginError(f"The {kind} {name!r} has presets that do not map a preset's name to its options.")
-    for attribute in ("needs", "extra_samples", "references"):
-        declared = getattr(model, attribute)
-        if not isinstance(declared, tuple | list | set | frozenset) or {*map(type, declared)} - {str}:
-            raise PluginError(f"The {attribute} of the {kind} {name!r} must be a tuple or a set of strings.")
-    if unknown := sorted(set(model.needs).difference(base.possible_needs)):
-        raise PluginError(
-            f"The {kind} {name!r} needs {unknown[0]!r}, which is unknown. "
-            f"{suggest(unknown[0], base.possible_needs)} Name a further sample of events in extra_samples."
-        )
-    return model
 
 
 def _kind_of(name: str) -> Kind:

@@ -9,8 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from curtains_hep.deferred import Deferred
 from curtains_hep.events import Array
 from curtains_hep.models.contract import Context, cases
+
+torch = Deferred("torch")
 
 __all__ = ["MIN_CAPABILITY", "device_fault", "gpu_fault"]
 
@@ -25,8 +28,6 @@ _SMOOTH, _SELECTION = 0.05, 0.6
 @functools.cache
 def gpu_fault() -> str | None:
     """Why this process cannot use a GPU, or ``None`` if it has one that passed the check."""
-    import torch
-
     if not torch.cuda.is_available():
         return "torch finds no GPU"
     # A build names its oldest card as, for example, sm_75 or sm_90a.

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from importlib import import_module
 from io import BytesIO
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from curtains_hep.deferred import Deferred
 from curtains_hep.errors import suggest
 from curtains_hep.pages.content import Plot
 from curtains_hep.pages.labels import Labels
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+# It loads matplotlib, which takes half a second that a run without a page is spared.
+canvas = Deferred("curtains_hep.pages.canvas")
 
 __all__ = ["Gallery"]
 
@@ -45,7 +48,7 @@ class Gallery(Mapping[str, "Figure"]):
     def render(self, name: str, *formats: str) -> list[bytes]:
         """One figure as a file of each format, ``pdf`` or ``svg``."""
         figure, files = self[name], [BytesIO() for _ in formats]
-        with _canvas().styled(self.labels.style):
+        with canvas.styled(self.labels.style):
             for file, kind in zip(files, formats, strict=True):
                 figure.savefig(file, format=kind, metadata=_UNDATED[kind])
         return [file.getvalue() for file in files]
@@ -53,7 +56,7 @@ class Gallery(Mapping[str, "Figure"]):
     def __getitem__(self, name: str) -> Figure:
         if name not in self:
             raise KeyError(f"There is no plot {name!r}. {suggest(name, list(self))}")
-        canvas, style = _canvas(), self.labels.style
+        style = self.labels.style
         with canvas.styled(style):
             figure = self._drawings[name]()
             canvas.stamp(figure, style)
@@ -71,8 +74,3 @@ class Gallery(Mapping[str, "Figure"]):
 
     def __repr__(self) -> str:
         return f"Gallery({list(self)})"
-
-
-def _canvas() -> Any:
-    """matplotlib takes half a second to load, which a run without a page is spared."""
-    return import_module("curtains_hep.pages.canvas")

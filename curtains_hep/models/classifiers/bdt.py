@@ -69,7 +69,10 @@ class TrainingSet:
 
 @dataclass(frozen=True)
 class _StoredText:
-    """The models of a run folder of format 1. Its thresholds tie with their scores, to the last bit."""
+    """The models of a run folder of format 1, which kept LightGBM's text.
+
+    LightGBM must score them: the folder's cuts equal some of its scores exactly, and a ``Forest`` rounds.
+    """
 
     boosters: list[Any]
 
@@ -108,7 +111,10 @@ class BoostedTrees(Classifier):
         )
 
     def boost(self, events: TrainingSet, known: Array | float = 0.0) -> list[Array]:
-        """Learn what a ``known`` log-ratio of data to template leaves. Returns each model's mask of rows."""
+        """Learn what a ``known`` log-ratio of data to template leaves unexplained.
+
+        Returns the mask of the rows that each of the new ``members`` trained on.
+        """
         parameters = self._parameters(events.data_share)
         start = logit(events.data_share) + np.broadcast_to(known, events.weights.shape)
         everything = lightgbm.Dataset(
@@ -134,17 +140,13 @@ class BoostedTrees(Classifier):
         """The logarithm of the ratio of data to template."""
         return self.forest(features)
 
-    def member_score(self, number: int, features: Array) -> Array:
-        """That of one model of the ensemble, which has just been fitted."""
-        return self.members[number](features)
-
     def state(self) -> Arrays:
         return self.forest.state()
 
     def load_state(self, state: Arrays) -> None:
         if "values" in state:
             self.forest = Forest.from_state(state)
-        elif state:
+        else:
             self.forest = _StoredText(
                 [lightgbm.Booster(model_str=text.tobytes().decode()) for text in state.values()]
             )

@@ -38,6 +38,9 @@ class Hybrid(Classifier):
     Options = HybridOptions
     needs = KernelScan.needs
 
+    trust: float
+    """The factor on the trees' scores, from 0 to 1. At 0 the trees are neither used nor stored."""
+
     @cached_property
     def kernels(self) -> KernelScan:
         return KernelScan(self.options, seed=self.seed, context=self.context)
@@ -75,8 +78,9 @@ class Hybrid(Classifier):
 
     def load_state(self, state: Arrays) -> None:
         self.kernels.load_state(unnest("kernels", state))
-        self.trees.load_state(unnest("trees", state))
         self.trust = float(state["trust"])
+        if self.trust:
+            self.trees.load_state(unnest("trees", state))
 
     def _kernel_ratio(self, features: Array) -> Array:
         return np.logaddexp(0, self.kernels.score(features).astype(np.float64))
@@ -89,8 +93,9 @@ class Hybrid(Classifier):
         events = trees.training_set(data, template)
         known = self._kernel_ratio(events.features)
         held_out = np.zeros(len(known))
-        for number, half in enumerate(trees.boost(events, known)):
-            held_out[~half] += trees.member_score(number, events.features[~half]) / trees.options.pairs
+        halves = trees.boost(events, known)
+        for member, half in zip(trees.members, halves, strict=True):
+            held_out[~half] += member(events.features[~half]) / trees.options.pairs
         residuals = events.is_data - expit(logit(events.data_share) + known)
         pulls = events.weights * residuals * (held_out - np.average(held_out, weights=events.weights))
         slope, variance = float(pulls.sum()), float(pulls @ pulls)

@@ -11,10 +11,13 @@ import numpy as np
 from pydantic import Field
 
 from curtains_hep.config import Options
+from curtains_hep.deferred import Deferred
 from curtains_hep.errors import ConfigError, PluginError, suggest
 from curtains_hep.events import Array, Arrays
 from curtains_hep.models.contract import Classifier, Sample
 from curtains_hep.models.weights import positive_weights
+
+skops = Deferred("skops.io")
 
 __all__ = ["Scikit", "ScikitOptions", "scikit_options"]
 
@@ -80,10 +83,10 @@ class Scikit(Classifier):
         return self.model.predict_proba(features)[:, 1]
 
     def state(self) -> Arrays:
-        return {"model": np.frombuffer(_skops().dumps(self.model), np.uint8)}
+        return {"model": np.frombuffer(skops.dumps(self.model), np.uint8)}
 
     def load_state(self, state: Arrays) -> None:
-        skops, stored = _skops(), state["model"].tobytes()
+        stored = state["model"].tobytes()
         packages = {"sklearn", self.options.estimator.partition(":")[0].partition(".")[0]}
         types = skops.get_untrusted_types(data=stored)
         foreign = [
@@ -94,10 +97,3 @@ class Scikit(Classifier):
                 f"The stored {self.options.estimator} holds {foreign[0]}, which is not trusted."
             )
         self.model = skops.loads(stored, trusted=types)
-
-
-def _skops() -> Any:
-    # It imports all of scikit-learn, which a run with any other classifier does without.
-    import skops.io
-
-    return skops.io

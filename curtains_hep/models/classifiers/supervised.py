@@ -11,6 +11,7 @@ from curtains_hep.models.contract import Sample
 __all__ = ["Supervised", "SupervisedOptions"]
 
 _FEWEST = 10
+"""With fewer events in a true class, each half that a model trains on would hold next to none."""
 
 
 class SupervisedOptions(TreeOptions):

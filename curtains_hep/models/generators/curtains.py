@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 import numpy as np
 from pydantic import Field
 
+from curtains_hep.deferred import Deferred
 from curtains_hep.errors import InputError
 from curtains_hep.events import Array, Events, Template
 from curtains_hep.models import nn
@@ -21,6 +22,8 @@ from curtains_hep.models.scaling import Scaling
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+torch = Deferred("torch")
 
 __all__ = ["Curtains", "CurtainsOptions"]
 
@@ -101,8 +104,6 @@ class Curtains(NetworkGenerator):
 
     def _condition(self, low: Tensor, high: Tensor) -> Tensor:
         """The step in mass and, after a morph, also where it is taken: correlations need not drift evenly."""
-        import torch
-
         step = mass_step(low, high)
         return torch.cat([step, (high + low) / 2], dim=1) if self.options.morph else step
 

@@ -17,7 +17,10 @@ from typing import Any
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
+from curtains_hep.deferred import Deferred
 from curtains_hep.events import Array, Arrays
+
+torch = Deferred("torch")
 
 __all__ = ["DriftFlow"]
 
@@ -159,7 +162,7 @@ def _predict(coefficients: Tensor, terms: Tensor, powers: Tensor) -> tuple[Tenso
 def _to(device: str, values: Array) -> Tensor:
     """A float32 copy on the device."""
     copy = np.array(values, np.float32, order="C")
-    return copy if device == "cpu" else _torch().from_numpy(copy).to(device)
+    return copy if device == "cpu" else torch.from_numpy(copy).to(device)
 
 
 def _numpy(values: Tensor) -> Array:
@@ -167,14 +170,7 @@ def _numpy(values: Tensor) -> Array:
 
 
 def _library(values: Tensor) -> Any:
-    return np if isinstance(values, np.ndarray) else _torch()
-
-
-def _torch() -> Any:
-    # Not a lazy module: SciPy looks for torch among the loaded ones, which would import it.
-    import torch
-
-    return torch
+    return np if isinstance(values, np.ndarray) else torch
 
 
 def _slices(count: int, device: str) -> list[slice]:

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from curtains_hep.models.nn.gpu import fusable
 
-__all__ = ["sinkhorn_divergence", "sinkhorn_loss", "temperatures"]
+__all__ = ["sinkhorn_loss", "temperatures"]
 
 # The logarithms of the plan are lifted by the first and floored at the second, to use float32's whole range
 # and stay clear of denormal numbers, on which a CPU is a hundred times slower.
@@ -26,13 +26,11 @@ def temperatures(diameter: float, blur: float, scaling: float) -> Tensor:
     return torch.tensor([diameter, *(diameter * scaling**step for step in range(steps)), blur]) ** 2
 
 
-def sinkhorn_divergence(x: Tensor, y: Tensor, schedule: Tensor) -> Tensor:
-    """``(models,)`` OT(x, y) − OT(x, x)/2 − OT(y, y)/2, at the last temperature of ``schedule``."""
-    return sinkhorn_loss(x, y, schedule) - _transport(y.detach(), y.detach(), schedule)[0] / 2
-
-
 def sinkhorn_loss(x: Tensor, y: Tensor, schedule: Tensor) -> Tensor:
-    """The divergence without its last term, which has no gradient in ``x`` and a third of the cost."""
+    """``(models,)`` OT(x, y) − OT(x, x)/2, at the last temperature of ``schedule``.
+
+    The divergence also subtracts OT(y, y)/2, which has no gradient in ``x`` and would be a third of the cost.
+    """
     fixed = x.detach()
     costs, destinations = _transport(torch.cat([fixed, fixed]), torch.cat([y.detach(), fixed]), schedule)
     (across, within), (towards_y, towards_x) = costs.chunk(2), destinations.chunk(2)

@@ -4,13 +4,18 @@ import numpy as np
 import pytest
 import torch
 
-from curtains_hep.models.nn.sinkhorn import sinkhorn_divergence, sinkhorn_loss, temperatures
+from curtains_hep.models.nn.sinkhorn import sinkhorn_loss, temperatures
 from tests.benchmarks import stock
 
 
 def clouds(events, features, device, shift=0.2):
     x, y = 0.3 * torch.randn(2, 2, features, events, generator=torch.Generator().manual_seed(0)).to(device)
     return x.requires_grad_(), y + shift
+
+
+def sinkhorn_divergence(x, y, schedule):
+    """The loss of a cloud against itself is OT(y, y)/2, the term that training leaves out."""
+    return sinkhorn_loss(x, y, schedule) - sinkhorn_loss(y, y, schedule)
 
 
 def pot_divergence(x, y, epsilon):
@@ -53,11 +58,6 @@ def test_the_paper_schedule_gives_the_stock_value_and_gradient(shift, device):
         torch.autograd.grad(loss, x) for loss in (sinkhorn_loss(x, y, schedule)[1], expected)
     )
     assert (gradient - wanted).norm() < 2e-3 * wanted.norm()
-
-
-def test_a_cloud_has_no_divergence_from_itself(device):
-    x, _ = clouds(64, 2, device)
-    assert sinkhorn_divergence(x, x, temperatures(3, 0.01, 0.7).to(device)).abs().max() < 1e-6
 
 
 def test_a_far_outlier_is_pulled_back(device):
