@@ -52,6 +52,7 @@ POINTS: dict[str, Any] = {
 WIDTH = 4.6
 """A figure's width in inches. Reduced to a journal's column, its text is as large as the caption's."""
 
+# The margins of a figure, in inches.
 _BELOW, _ABOVE = 0.52, 0.3
 _SHEETS = {None: "ROOT", "LHCb": "LHCb2"}
 # mplhep's sheets are made for figures of 8 to 12 inches. Their fonts and conventions stay, but not the sizes.

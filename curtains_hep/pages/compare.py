@@ -33,7 +33,7 @@ from curtains_hep.runs.folder import RunFolder
 __all__ = ["sections", "summarise", "tables"]
 
 _BANDS = "Medians over the repeats, and under each its central 68%."
-_FIGURES = {
+_QUANTITIES = {
     "closure_auc": "Closure AUC",
     "wasserstein": "Sliced Wasserstein distance",
     "wasserstein_floor": "Its noise floor",
@@ -54,6 +54,7 @@ class _Ranking:
 
 
 def summarise(result: CompareResult) -> Summary:
+    """Which method leads for each signal and injection, and which failed validation."""
     labels, rankings = Labels.of(result.config), _rankings(result)
     seeds = plural(result.config["compare"]["seeds"], "seed")
     findings = [f"Each is repeated with {seeds}. All methods of one seed see the same events."]
@@ -90,6 +91,7 @@ def summarise(result: CompareResult) -> Summary:
 
 
 def sections(result: CompareResult, folder: RunFolder, gallery: Gallery) -> Iterator[Section]:
+    """The ranking, its trend with the number injected, and then each set of events in detail."""
     yield Section("Ranking", tables=[summarise(result).table])
     signals = list(dict.fromkeys(method.signal for method in result.methods if method.injected)) or [None]
     # File names hold a signal's number, since its name is the user's text.
@@ -126,7 +128,7 @@ def tables(result: CompareResult) -> Iterator[DataTable]:
         Bins("Window", [(method.low, method.high) for method in methods], labels.unit),
     ]
     values = [Column("valid", "Valid repeats", [method.valid for method in methods])]
-    for name, title in _FIGURES.items():
+    for name, title in _QUANTITIES.items():
         spreads = [getattr(method, name) for method in methods]
         bands = {"1sigma": [(one.low, one.high) if one else (None, None) for one in spreads]}
         values.append(Column(name, title, [one.median if one else None for one in spreads], bands=bands))
@@ -195,9 +197,9 @@ def _against_injection(
             if spread := getattr(method, name):
                 series[method.label][method.injected or 0] = spread
         if any(series.values()):
-            draw = partial(plots.compare.against_injection, series, _FIGURES[name], line)
+            draw = partial(plots.compare.against_injection, series, _QUANTITIES[name], line)
             drawn.append(
-                gallery.add(f"{name.replace('_', '-')}-injection{suffix}", draw, f"{_FIGURES[name]}.")
+                gallery.add(f"{name.replace('_', '-')}-injection{suffix}", draw, f"{_QUANTITIES[name]}.")
             )
     title = "Against the number injected" + (f": {signal}" if signal else "")
     yield Section(title, "Lines are medians, and bands the central 68%.", drawn)
@@ -218,7 +220,7 @@ def _template_table(methods: Sequence[Method]) -> Iterator[Table]:
         if method.generator
     ]
     if rows:
-        yield Table(["Method", *(_FIGURES[name] for name in digits)], rows)
+        yield Table(["Method", *(_QUANTITIES[name] for name in digits)], rows)
 
 
 def _by_cut(methods: Sequence[Method], name: str, label: str) -> Iterator[Table]:

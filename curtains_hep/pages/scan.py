@@ -54,7 +54,7 @@ _MOST_PEAKS = {"main": 6, "all": 30}
 _MOST_REJECTED = {"main": 2, "all": 30}
 _MOST_WINDOWS = {"main": 1, "all": 7}
 _MOST_CURVES = 3
-# By where the generator learns.
+# What the page says of the outer bands, by the region from which the generator learns.
 _OUTER_BANDS = {"sidebands": " This generator extrapolates to the outer bands.", "none": ""}
 _LEARNT_OUTER_BANDS = (
     " This generator also learnt from the outer bands, so they do not test it independently."

@@ -33,8 +33,6 @@ from curtains_hep.results.scan import EVIDENCE, Resonance, ScanResult, WindowRes
 
 __all__ = ["POISSON_NOTE", "mass_of", "selection_of", "summarise"]
 
-"""The global significance from which a result is called an excess."""
-
 POISSON_NOTE = (
     "z_poisson is the paper's formula, (observed − expected)/√expected. "
     "It is not calibrated: do not quote it."

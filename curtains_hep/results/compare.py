@@ -79,7 +79,7 @@ class CompareResult(StudyResult):
     @model_validator(mode="before")
     @classmethod
     def _share_window(cls, values: Any) -> Any:
-        """In format 1, all methods had the one window."""
+        """Release 0.1.0 stored one window for all methods, and none with each."""
         if not isinstance(values, dict) or not {"low", "high", "methods"} <= values.keys():
             return values
         window = {"low": values["low"], "high": values["high"]}
