@@ -4,6 +4,7 @@ python tests/benchmarks/executor.py
 """
 
 import os
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -15,8 +16,11 @@ from curtains_hep import Config, Context
 from curtains_hep.clusters.executor import execute
 from curtains_hep.clusters.local import LocalDask
 from curtains_hep.runs.activity import ActivityLog
-from curtains_hep.runs.folder import RunFolder
 from curtains_hep.runs.tasks import Record, Task
+
+sys.path.insert(0, str(Path(__file__).parents[2]))
+
+from tests.runs.helpers import planned_folder
 
 MODULE = "curtains_hep.analysis.steps"
 
@@ -37,7 +41,7 @@ def measure(count, seconds, megabytes):
         task.step([task.inputs()], Context())
     direct = time.time() - start
     with tempfile.TemporaryDirectory() as name:
-        folder = RunFolder.create(Path(name), "scan", Config(device="cpu"), {})
+        folder = planned_folder(Path(name), Config(device="cpu"))
         start = time.time()
         with LocalDask(workers=1) as cluster:
             execute(folder, lambda: tasks, cluster, ActivityLog(folder.path))

@@ -17,10 +17,10 @@ from curtains_hep.clusters import InProcess, UserDask, inspection, local
 from curtains_hep.clusters.executor import execute
 from curtains_hep.clusters.local import LocalDask
 from curtains_hep.runs.activity import ActivityLog, Cancelled, read_activity, requesting_stop
-from curtains_hep.runs.folder import RunFolder
 from tests.cli.helpers import until
 from tests.clusters import toy
 from tests.clusters.toy import task
+from tests.runs.helpers import planned_folder
 
 LOOPBACK = {
     "host": "127.0.0.1",
@@ -39,7 +39,7 @@ def client():
 
 @pytest.fixture
 def folder(tmp_path):
-    return RunFolder.create(tmp_path / "run", "scan", Config(), {})
+    return planned_folder(tmp_path / "run", Config())
 
 
 def run(folder, tasks, place, models=()):
@@ -166,7 +166,7 @@ def test_a_gpu_that_fails_its_check_is_not_used(tmp_path, folder, monkeypatch, c
     assert folder.values("a")["device"] == "cpu"
     assert "its sums are wrong. The run goes on with the CPU." in capsys.readouterr().err
     with pytest.raises(RunError, match="its sums are wrong"):
-        run(RunFolder.create(tmp_path / "cuda", "scan", Config(device="cuda"), {}), [task("a")], InProcess())
+        run(planned_folder(tmp_path / "cuda", Config(device="cuda")), [task("a")], InProcess())
 
 
 def test_a_users_threaded_cluster_gives_each_task_one_thread_and_its_own_draws(folder, client):
@@ -220,7 +220,7 @@ def test_an_unfit_worker_is_refused_before_any_work(tmp_path, client, monkeypatc
         def __reduce__(self):
             return __import__, ("a_plugin_that_workers_lack",)
 
-    folder = RunFolder.create(tmp_path / "run", "scan", Config(device="cuda"), {})
+    folder = planned_folder(tmp_path / "run", Config(device="cuda"))
     monkeypatch.setattr(inspection, "has_gpu", lambda: False)
     with pytest.raises(RunError, match="no GPU on a worker"):
         run(folder, [task("a")], UserDask(client))

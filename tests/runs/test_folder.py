@@ -10,11 +10,12 @@ from curtains_hep import RunError, load_config
 from curtains_hep.runs import records
 from curtains_hep.runs.folder import RunFolder, claim, is_claimed
 from curtains_hep.runs.tasks import Record
+from tests.runs.helpers import planned_folder
 
 
 @pytest.fixture
 def folder(tmp_path):
-    return RunFolder.create(tmp_path / "run", "scan", load_config(), {"plan": Record({"n": 1})})
+    return planned_folder(tmp_path / "run", load_config(), {"plan": Record({"n": 1})})
 
 
 def test_a_record_is_a_plain_npz_file(folder):
