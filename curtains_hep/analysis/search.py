@@ -88,15 +88,9 @@ class Search:
             result = result.model_copy(update=silence)
         return Record(result.model_dump(mode="json") | extra, arrays)
 
-    def _prepared(self, events: Events, frozen: bool = False) -> Array:
-        features = self.view(events).features
-        if not self.preparation:
-            return features
-        return self.preparation.shown(features, events, self.config.decorrelate, frozen)
-
     def _folded(self, events: Events, folds: Array | None = None) -> Folded:
-        folds_or_count = self.config.folds if folds is None else folds
-        return Folded.of(events, self._prepared(events), folds_or_count, self.config.seed)
+        features = self.view.prepared(events, self.preparation, self.config.decorrelate)
+        return Folded.of(events, features, self.config.folds if folds is None else folds, self.config.seed)
 
     def _classify(self) -> Classification:
         job, kind = self.job, self.job.models.classifier
@@ -136,7 +130,9 @@ class Search:
                 self.preparation = preparation
                 self.classification = self._classify()
             frozen = (
-                self._prepared(events, frozen=True) if preparation.morph or preparation.blur.any() else None
+                self.view.prepared(events, preparation, self.config.decorrelate, frozen=True)
+                if preparation.morph or preparation.blur.any()
+                else None
             )
             treatment = Treatment(self._names, frozen, preparation.sculpting, sculpted_z, (check,))
         if not self.classification.promising:

@@ -1,4 +1,4 @@
-"""What a classifier asks to be shown of an event, before the features are prepared."""
+"""What a classifier is shown of an event."""
 
 from __future__ import annotations
 
@@ -7,9 +7,10 @@ from typing import TypeVar
 
 import numpy as np
 
+from curtains_hep.analysis.preparation import Preparation
 from curtains_hep.analysis.templates import stored_generator
 from curtains_hep.analysis.window import Models
-from curtains_hep.events import Events
+from curtains_hep.events import Array, Events
 from curtains_hep.models.contract import Context, Generator
 from curtains_hep.models.contract.checks import checked_offer
 from curtains_hep.runs.tasks import Record
@@ -44,6 +45,13 @@ class View:
             features = np.column_stack([features, checked_offer(self.generator, "density", events)])
             names = (*names, "log density")
         return replace(events, features=features, names=names)
+
+    def prepared(
+        self, events: Events, preparation: Preparation | None, as_scores: bool, frozen: bool = False
+    ) -> Array:
+        """Those columns as :meth:`Preparation.shown` gives them. An idealised template has no preparation."""
+        features = self(events).features
+        return preparation.shown(features, events, as_scores, frozen) if preparation else features
 
 
 def classifier_view(models: Models, template: Record, context: Context) -> View:

@@ -28,8 +28,8 @@ __all__ = ["TrainedScan"]
 
 
 @dataclass(frozen=True)
-class _StoredSteps:
-    """The way from events to what a window's classifiers were shown."""
+class _Preparer:
+    """Turns events into what a window's classifiers were shown."""
 
     config: Config
     view: View
@@ -38,14 +38,12 @@ class _StoredSteps:
 
     def __call__(self, events: Events) -> Folded:
         events = self.smoothing.apply(events)
-        features = self.view(events).features
-        if self.preparation:
-            features = self.preparation.shown(features, events, self.config.decorrelate)
+        features = self.view.prepared(events, self.preparation, self.config.decorrelate)
         return Folded.of(events, features, self.config.folds, self.config.seed)
 
 
 @dataclass(frozen=True)
-class _FirstReleaseSteps:
+class _FirstReleasePreparer:
     """The same as release 0.1.0 stored it: a morph of every feature, and a blur."""
 
     config: Config
@@ -97,17 +95,23 @@ class TrainedScan:
                 )
                 for fold in range(config.folds)
             ]
-            steps: Callable[[Events], Folded] = _FirstReleaseSteps(config, unnest("decorrelation", arrays))
+            prepare: Callable[[Events], Folded]
             if smoothing := unnest("smoothing", arrays):
                 state = unnest("preparation", arrays)
                 view = classifier_view(models, folder.load(keys.template), context)
                 preparation = Preparation.from_state(state) if state else None
-                steps = _StoredSteps(config, view, Smoothing.from_state(smoothing), preparation)
-            self._fits[window.sr] = CrossFit(selectors), steps
+                prepare = _Preparer(config, view, Smoothing.from_state(smoothing), preparation)
+            else:
+                prepare = _FirstReleasePreparer(config, unnest("decorrelation", arrays))
+            self._fits[window.sr] = CrossFit(selectors), prepare
         self.regions = list(self._fits)
 
     def classifiers(self, region: Band) -> list[Classifier]:
-        """The trained classifier of each of a signal region's folds."""
+        """The trained classifier of each of a signal region's folds.
+
+        Args:
+            region: one of ``regions``.
+        """
         return [selector.classifier for selector in self._fits[region][0].selectors]
 
     def tails(self, events: Events) -> dict[Band, Array]:
@@ -115,11 +119,14 @@ class TrainedScan:
 
         An event passes the cut ε if that is below ε. It is NaN outside the region. Each event is scored by
         the fold that did not train on it, which a hash of its mass and features picks.
+
+        Args:
+            events: any that have the features in ``names``, as they were read.
         """
         events, tails = events.with_features(self.names), {}
-        for region, (fit, steps) in self._fits.items():
+        for region, (fit, prepare) in self._fits.items():
             rows = region.contains(events.mass)
             tails[region] = np.full(len(events), np.nan)
             if rows.any():
-                tails[region][rows] = fit.score(steps(events[rows])).tails
+                tails[region][rows] = fit.score(prepare(events[rows])).tails
         return tails
