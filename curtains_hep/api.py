@@ -22,7 +22,7 @@ from curtains_hep.studies.inputs import Given, UnreadInputs
 from curtains_hep.studies.kinds import STUDIES
 from curtains_hep.studies.loaded import load
 from curtains_hep.studies.placement import Placement
-from curtains_hep.studies.planning import Order, open_run, rehearse, reopen_run
+from curtains_hep.studies.planning import Order, open_run, reopen_run
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -262,7 +262,7 @@ def report(folder: PathName, *, style: Mapping[str, Any] | None = None) -> Path:
 def run_study(
     order: Order, out: PathName | None, where: Placement, *, plan_only: bool = False, dry_run: bool = False
 ) -> Any:
-    """What each function that starts a study comes down to."""
+    """Plan and run ``order`` in ``out``, or else in a temporary folder. Returns what :func:`submit` does."""
     sources = order.inputs.sources()
     if order.kind != "calibrate" and not (
         sources.simulated or "events" in sources.files or sources.in_memory
@@ -279,7 +279,7 @@ def run_study(
             raise
         return _outcome(failures, partial(load, temporary, temporary=True))
     if dry_run:
-        return where.rehearse(partial(rehearse, order, out), order, out)
+        return where.dry_run(order, out)
     if plan_only:
         with open_run(order, out, None):
             return None
@@ -287,7 +287,7 @@ def run_study(
 
 
 def finish(path: Path, where: Placement, device: str | None, redo: bool = False) -> Any:
-    """What :func:`resume` comes down to."""
+    """Run what is left of the run in ``path``. The arguments and the result are those of :func:`resume`."""
     folder = RunFolder(path)
     order = Order(folder.kind, UnreadInputs(), load_config(folder.config, device=device), redo=redo)
     return _outcome(where.run(partial(reopen_run, order, path), order, path), partial(load, path))

@@ -32,6 +32,10 @@ def execute(
     """Run the tasks that have no record yet, and ask ``list_tasks`` again until it has no new one.
 
     Args:
+        folder: the claimed run, which gets the records.
+        list_tasks: gives every task, finished or not.
+        cluster: where they run. It is started only if any is left.
+        log: is told what is running and what has failed.
         models: the plugins that a worker must be able to load.
         memory_gb: what a worker needs.
 
@@ -60,11 +64,11 @@ def execute(
     failures: dict[str, str] = {}
     with sending_own_modules(models) if cluster.remote else nullcontext():
         on_gpu = check_worker(cluster, models, folder.config.device, poll)
-        run = _Run(folder, cluster, log, failures, folder.config.device if on_gpu else "cpu")
-        with closing(run.checkpoints):
+        dispatcher = _Dispatcher(folder, cluster, log, failures, folder.config.device if on_gpu else "cpu")
+        with closing(dispatcher.checkpoints):
             while backlog := Backlog(tasks, finished, failures, cluster.gpus() if on_gpu else 0):
                 with show_bars(tasks, finished) as bars:
-                    run.complete(backlog, bars)
+                    dispatcher.complete(backlog, bars)
                 tasks = list_tasks()
                 folder.list_steps(tasks)
                 finished = {task.key for task in tasks if folder.is_whole(task.key)}
@@ -74,7 +78,9 @@ def execute(
     return failures
 
 
-class _Run:
+class _Dispatcher:
+    """Keeps the workers busy with a backlog's batches, and stores each one's records or error."""
+
     backlog: Backlog
     bars: Bars
 

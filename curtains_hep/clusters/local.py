@@ -24,6 +24,7 @@ from curtains_hep.runs.progress import say
 
 __all__ = ["LocalDask"]
 
+# More than any one machine has cores for, so a larger number is a slip.
 _MOST_WORKERS = 1024
 # Each worker that shares a GPU keeps about half a gigabyte of its memory.
 _MOST_ON_A_GPU = 8
@@ -80,7 +81,7 @@ class LocalDask(DaskCluster):
             say(f"The free memory holds {fitting} of {count} workers, at {memory_gb:.1f} GB each.", "yellow")
         keys = {"certificate": security.tls_worker_cert, "key": security.tls_worker_key}
         common = {"scheduler": cluster.scheduler_address, "host": "127.0.0.1", "death_timeout": 60, **keys}
-        self._exit.callback(self._dismiss)
+        self._exit.callback(self._stop_workers)
         self._tell([name for name in _SHARED_LIBRARIES if name in sys.modules])
         resources = ["CPU"] * min(count, fitting) + ["GPU"] * self._stacks
         self._tell([common | {"resources": {resource: 1}} for resource in resources])
@@ -104,7 +105,8 @@ class LocalDask(DaskCluster):
             self._forkserver.stdin.write(json.dumps(message).encode() + b"\n")  # type: ignore[union-attr]
             self._forkserver.stdin.flush()  # type: ignore[union-attr]
 
-    def _dismiss(self) -> None:
+    def _stop_workers(self) -> None:
+        """Close the forkserver's input, at which it ends them."""
         with suppress(subprocess.TimeoutExpired):
             self._forkserver.communicate(timeout=5)
 

@@ -1,4 +1,4 @@
-"""How a scan or a study keeps its plan in the run folder: samples of events, and a summary."""
+"""How a study keeps its plan in the run folder: samples of events, and a summary."""
 
 from __future__ import annotations
 

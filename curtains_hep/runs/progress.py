@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Bars", "say", "show_bars"]
 
+# The least seconds between two lines of progress in a log, which has no bars.
 _LINE_INTERVAL = 10.0
 
 _console = Console(stderr=True, markup=False, emoji=False, highlight=False, force_jupyter=False)

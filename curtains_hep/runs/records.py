@@ -34,6 +34,8 @@ _VALUES = "values.json"
 # Long columns of just these values, as ids and weights mostly are, take a third of a plan: they are named.
 _TRIVIAL: dict[str, Callable[..., Array]] = {"arange": np.arange, "ones": np.ones}
 _LONG = 100_000
+# A smaller array is read at once, as a map would save next to nothing.
+_MAPPED_BYTES = 100_000
 # NumPy is slow on arrays that do not start at a multiple of their item size. Its own headers keep to this.
 _ALIGNMENT = 64
 # The bytes of a member's header in a zip file, before its name, and the size of the zip64 field.
@@ -81,7 +83,7 @@ def map_arrays(path: Path) -> Arrays:
     with _opened(path) as (archive, content), path.open("rb") as file:
 
         def mapped(info: ZipInfo) -> Array:
-            if info.file_size < _LONG or info.compress_type != ZIP_STORED:
+            if info.file_size < _MAPPED_BYTES or info.compress_type != ZIP_STORED:
                 return read_array(archive.open(info), allow_pickle=False)
             file.seek(info.header_offset + _HEADER - 4)
             file.seek(sum(struct.unpack("<HH", file.read(4))), SEEK_CUR)

@@ -24,12 +24,13 @@ from curtains_hep.stats import normality
 from curtains_hep.stats.significance import global_significance
 from curtains_hep.studies import tail
 from curtains_hep.studies.trials import TrialStudy, refuse_needs, simulated_background
-from curtains_hep.windows import Band, Window
+from curtains_hep.windows import Window
 
 __all__ = ["Calibrate"]
 
-_SCANS = 25
-_SIMULATED_EVENTS = 200_000
+# The defaults of `calibrate.experiments` and `calibrate.events`.
+_SCANS, _SIMULATED_EVENTS = 25, 200_000
+# A simulated window needs this many times the fewest events, so that no other experiment finds it thin.
 _THIN_MARGIN = 3
 # The tail is too heavy where it surely exceeds a normal's by this factor.
 _HEAVY_TAIL = 3.0
@@ -78,7 +79,6 @@ class Calibrate(TrialStudy):
         sample = simulated_background(config, size, _seed(config, 0)) if events is None else events
         windows = config.scan_windows(sample.mass)
         check_sample(config, sample, windows, None)
-        # A simulated window must not be thin in any of the other experiments either.
         masses = sorted_masses(sample)[:: 1 if events else _THIN_MARGIN]
         windows = [window for window in windows if not thin_band(window, masses)] or windows
         return pack_plan({"events": events}, windows, source=source, events=size, cutflow=cutflow)
@@ -88,7 +88,7 @@ class Calibrate(TrialStudy):
 
     def finish(self, failures: Mapping[str, str]) -> CalibrateResult:
         mode = self.config.calibrate.mode
-        experiments = tail.experiments(self) if mode == "tail" else self.experiments()
+        experiments = tail.experiments(self) if mode == "tail" else self._experiments()
         windows = [window for experiment in experiments for window in experiment]
         cuts = [
             CutCalibration(
@@ -151,7 +151,7 @@ class Calibrate(TrialStudy):
                 str(window),
                 partial(WindowData.build, self.config, window, self.samples["events"]),
             )
-            for window in self._open_windows()
+            for window in self._visible_windows()
         ]
         return unshuffled + [
             self.trial(_name(number, window), str(window), partial(job, number, window))
@@ -159,19 +159,19 @@ class Calibrate(TrialStudy):
             for window in self.windows
         ]
 
-    def _open_windows(self) -> list[Window]:
+    def _visible_windows(self) -> list[Window]:
         """Those in which the input can be searched as it is."""
         if "events" not in self.samples:
             return []
-        return [w for w in self.windows if not self.config.hidden.overlaps(Band(w.sb1.low, w.sb2.high))]
+        return [window for window in self.windows if not self.is_blinded(window)]
 
     def _unshuffled(self) -> GlobalResult | None:
         results = [
-            result for window in self._open_windows() if (result := self.result(f"unshuffled/{window}"))
+            result for window in self._visible_windows() if (result := self.result(f"unshuffled/{window}"))
         ]
         return global_significance(results) if results else None
 
-    def experiments(self) -> list[list[WindowResult]]:
+    def _experiments(self) -> list[list[WindowResult]]:
         """The scans that finished in every window."""
         windows = self.windows
         scans = (

@@ -26,7 +26,7 @@ from curtains_hep.runs.plan import StoredPlan, pack_plan
 from curtains_hep.runs.tasks import InputEvents, Record, Task
 from curtains_hep.seeds import derive_seed
 from curtains_hep.studies.trials import TrialStudy, signal_window
-from curtains_hep.windows import Band, Window
+from curtains_hep.windows import Window
 
 __all__ = ["Compare"]
 
@@ -204,11 +204,8 @@ class Compare(TrialStudy):
         return {
             window: Shuffler(self.samples["events"], [window])
             for window in self.windows
-            if self._blinded(window)
+            if self.is_blinded(window)
         }
-
-    def _blinded(self, window: Window) -> bool:
-        return self.config.hidden.overlaps(Band(window.sb1.low, window.sb2.high))
 
     def _names(self, entry: _Entry, repeat: int) -> tuple[str, str]:
         """Those of the template and of the search. They hold all that extending the folder may change."""
@@ -230,11 +227,9 @@ class Compare(TrialStudy):
     def _job(self, entry: _Entry, repeat: int) -> WindowData:
         config, window = self._config(entry, repeat), self.windows[entry.case.window]
         events, spare = self.samples["events"], None
-        if self._blinded(window):
-            events, config = (
-                self._shufflers[window].draw(config.seed),
-                config.model_copy(update={"blind": None}),
-            )
+        if self.is_blinded(window):
+            events = self._shufflers[window].draw(config.seed)
+            config = config.model_copy(update={"blind": None})
         if config.inject:
             events, spare = inject(events, self.samples[entry.case.signal_key], config.inject, config.seed)
         extra = {name: self.samples[f"extra/{name}"] for name in registry.extra_samples(config)}
@@ -271,7 +266,7 @@ class Compare(TrialStudy):
             injected=entry.case.injected,
             low=window.sr.low,
             high=window.sr.high,
-            pseudo_data=self._blinded(window),
+            pseudo_data=self.is_blinded(window),
             records=tuple(self.key(name) for _, name in finished),
             valid=sum(result.valid for result in results),
             signal_events=Spread.of(result.signal_events for result in results),

@@ -21,6 +21,5 @@ STUDIES: dict[Kind, type[Study]] = {
 
 def summarise(result: Result) -> Summary:
     """The verdict and table of any study's result."""
-    return next(study for study in STUDIES.values() if isinstance(result, study.result_type)).summarise(
-        result
-    )
+    study = next(study for study in STUDIES.values() if isinstance(result, study.result_type))
+    return study.summarise(result)

@@ -9,7 +9,7 @@ from importlib.metadata import distribution
 from typing import TYPE_CHECKING
 
 from curtains_hep import clusters
-from curtains_hep.clusters.base import Cluster, Demand
+from curtains_hep.clusters.base import Cluster
 from curtains_hep.clusters.batch import BatchSystem, JobFlags, Submission, batch_system
 from curtains_hep.clusters.inspection import has_gpu
 from curtains_hep.errors import ConfigError, RunError
@@ -19,7 +19,7 @@ from curtains_hep.runs.activity import read_activity
 from curtains_hep.runs.folder import PathName, RunFolder
 from curtains_hep.studies.driver import drive, remaining_demand
 from curtains_hep.studies.kinds import STUDIES
-from curtains_hep.studies.planning import Order
+from curtains_hep.studies.planning import Order, rehearse
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -58,16 +58,16 @@ class Placement:
     def _batch_system(self, out: PathName, device: str) -> BatchSystem:
         return batch_system(out, JobFlags(self.site, self.workers, self.gpus, device))
 
-    def rehearse(self, find_demand: Callable[[], Demand], order: Order, out: PathName) -> str:
+    def dry_run(self, order: Order, out: PathName) -> str:
         """Refuse what :meth:`run` would, and return what it would submit."""
         if self.on_grid:
             system = self._batch_system(out, order.config.device)
             # A bad profile is refused before the inputs are read.
             system.cluster()
-            return system.describe(find_demand())
+            return system.describe(rehearse(order, out))
         with self._cluster(order) as cluster:
             cluster.check(order.config.device)
-            cluster.admit(demand := find_demand())
+            cluster.admit(demand := rehearse(order, out))
         return (
             f"The run can start. It has {demand.tasks} steps, and a worker needs {demand.memory_gb:.1f} GB.\n"
         )

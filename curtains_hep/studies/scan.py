@@ -163,12 +163,9 @@ class Scan(Study):
             samples={name.removeprefix(_EXTRA): samples[name] for name in samples if name.startswith(_EXTRA)},
         )
 
-    def excess_events(self, excess: Resonance) -> tuple[Array, Array | None]:
-        """The ids of an excess's events in its window and, unless it is a plain one, their tails."""
-        window, events = self.config.window(Band(excess.low, excess.high)), self.samples["events"]
-        if excess.efficiency is None:
-            return events.ids[window.sr.contains(events.mass)], None
-        found = self._finding_arrays(window)
+    def excess_events(self, excess: Resonance) -> tuple[Array, Array]:
+        """The ids and tails of the events in its window that a classifier's excess selects."""
+        found = self._finding_arrays(self.config.window(Band(excess.low, excess.high)))
         return found["ids"], found["tails"]
 
     def _window_tasks(self) -> Iterator[Task]:

@@ -49,7 +49,7 @@ class ScanObjects:
 
     def scores(self, name: WindowName) -> pd.DataFrame:
         """The events of a window, with their scores."""
-        window = self._open_window(name)
+        window = self._searched_window(name)
         events, scores = self._scored(window.sr)
         # With `half_data`, or an idealised template, only half of the window was analysed.
         analysed = np.isin(events.ids, self.scan.job(window).data.ids)
@@ -66,7 +66,7 @@ class ScanObjects:
 
     def template(self, name: WindowName, band: str) -> pd.DataFrame:
         """The template of one band of a window."""
-        window = self._open_window(name)
+        window = self._searched_window(name)
         job, record = self.scan.job(window), self._record(window, "template")
         if band == "SR":
             template = window_template(job, record, Context())[0]
@@ -87,7 +87,7 @@ class ScanObjects:
 
     def classifiers(self, name: WindowName) -> list[Classifier]:
         """A window's trained classifiers, one for each fold."""
-        sr = self._open_window(name).sr
+        sr = self._searched_window(name).sr
         return TrainedScan(self.scan.folder.path, regions=[sr]).classifiers(sr)
 
     def losses(self, name: WindowName) -> pd.DataFrame:
@@ -127,7 +127,7 @@ class ScanObjects:
             ids, tails = self.scan.excess_events(excess)
             events = self._events[sr.contains(self._events.mass)]
             order = np.argsort(events.ids)
-            yield events[order[np.searchsorted(events.ids, ids, sorter=order)]], 1 - np.asarray(tails)
+            yield events[order[np.searchsorted(events.ids, ids, sorter=order)]], 1 - tails
 
     def _scored(self, sr: Band) -> tuple[Events, Array]:
         events = self._events[sr.contains(self._events.mass)]
@@ -151,7 +151,7 @@ class ScanObjects:
             )
         return matches[0]
 
-    def _open_window(self, name: WindowName) -> Window:
+    def _searched_window(self, name: WindowName) -> Window:
         """A window that was searched, so none of its events is blinded."""
         window = self._window(name)
         result = next(item for item in self.result.windows if item.low == window.sr.low)

@@ -31,13 +31,14 @@ from curtains_hep.windows import Band, Window
 
 __all__ = ["choose_pool", "experiments", "rates", "tasks"]
 
-_TRIALS = 5000
+# The defaults of `calibrate.experiments` and `calibrate.events`, and the least that the latter may be.
+_TRIALS, _EVENTS, _SMALLEST_TRIAL = 5000, 10_000, 1000
+# Trials are short, so several share the cost of sending the pool to a worker.
 _PER_TASK = 25
-_EVENTS = 10_000
-_FEWEST_EVENTS = 1000
-_SIMULATED_AT_ONCE = 500_000
-_MOST_SIMULATIONS = 100
-# A candidate that pays for its trials needs about 7 to report 5. The draws measure a rate to a quarter.
+# The first bounds the memory that simulating a pool takes, and the second its time.
+_SIMULATED_AT_ONCE, _MOST_SIMULATIONS = 500_000, 100
+# One test must reach about 7σ for a window to report 5σ after its trials factor.
+# This many draws measure a rate to 25%.
 _LEVELS, _DRAWS = (4.0, 5.0, 7.0), 200
 
 
@@ -68,7 +69,7 @@ def choose_pool(config: Config, events: Events | None) -> tuple[Window, Events, 
         pool = _simulated_pool(config, sr, ceil((asked or _EVENTS) * share))
     else:
         pool = events[sr.contains(events.mass) & ~np.isnan(events.features[:, 0])]
-    size = asked or int(np.clip(len(pool) / share, _FEWEST_EVENTS, _EVENTS))
+    size = asked or int(np.clip(len(pool) / share, _SMALLEST_TRIAL, _EVENTS))
     if len(pool) < size * share:
         raise InputError(
             f"A tail trial of {size:,} events and its template need {ceil(size * share):,} events at "
@@ -78,6 +79,8 @@ def choose_pool(config: Config, events: Events | None) -> tuple[Window, Events, 
 
 
 def tasks(study: TrialStudy) -> list[Task]:
+    """The measurement of the far tail, and the trials in batches."""
+
     def batch(numbers: range) -> _Batch:
         return _Batch(
             study.config,

@@ -1,4 +1,4 @@
-"""What the studies share: their stored plan, and the trials that repeat one window's analysis."""
+"""What compare, calibrate and limits share: trials that repeat one window's analysis."""
 
 from __future__ import annotations
 
@@ -16,14 +16,9 @@ from curtains_hep.results.base import StudyResult
 from curtains_hep.results.scan import WindowResult
 from curtains_hep.runs.tasks import Task
 from curtains_hep.studies.base import Study
-from curtains_hep.windows import Window
+from curtains_hep.windows import Band, Window
 
-__all__ = [
-    "TrialStudy",
-    "refuse_needs",
-    "signal_window",
-    "simulated_background",
-]
+__all__ = ["TrialStudy", "refuse_needs", "signal_window", "simulated_background"]
 
 Outcome = TypeVar("Outcome", bound=StudyResult)
 
@@ -64,13 +59,12 @@ class TrialStudy(Study):
     """A study that repeats one window's analysis."""
 
     @cached_property
-    def window(self) -> Window:
-        """For a study of one window, the one that its plan names."""
-        return next(window for window in self.windows if str(window) == self.summary["window"])
-
-    @cached_property
     def models(self) -> Models:
         return Models.of(self.config)
+
+    def is_blinded(self, window: Window) -> bool:
+        """Whether a hidden range touches its signal region or side-bands."""
+        return self.config.hidden.overlaps(Band(window.sb1.low, window.sb2.high))
 
     def key(self, name: str) -> str:
         """Trials on blinded events have keys of their own, so that unblinding repeats them."""

@@ -28,10 +28,8 @@ class ValidationRegion:
         self._plan, self._job = plan, job
         self._thin: dict[Window, str | None] = {}
         if "validation" in plan.samples:
-            self._masses, sidebands = (
-                sorted_masses(plan.samples["validation"]),
-                plan.summary["region"] != "none",
-            )
+            self._masses = sorted_masses(plan.samples["validation"])
+            sidebands = plan.summary["region"] != "none"
             self._thin = {
                 window: thin_band(window, self._masses, sidebands=sidebands) for window in plan.windows
             }
