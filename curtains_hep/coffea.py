@@ -108,8 +108,8 @@ class _Processor(ProcessorABC):
             chunk = Chunk(rows, names, lambda name: own[name] if name == "label" else read(name))
             options = options.model_copy(update={"label": "label"})
         columns = Columns(chunk, options)
-        if "weight" not in own and (name := unnamed_weight(chunk.names, options)):
-            require_weight_choice(name, columns)
+        if "weight" not in own and (name := unnamed_weight(columns.stored, options)):
+            require_weight_choice(name, columns, " Or hand the processor a function as 'weight'.")
         lacking = lacking_features(columns, self.config.features) if self._may_leave_out else []
         features = tuple(name for name in self.config.features if name not in lacking)
         config = self.config.model_copy(update={"input": options, "features": features})

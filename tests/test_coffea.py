@@ -82,7 +82,7 @@ def test_the_users_selection_weights_and_labels(fileset, frame):
 
     def weight(events):
         weights = Weights(len(events))
-        weights.add("generator", events.genWeight)
+        weights.add("generator", 1 + events.event % 3 / 2)
         return weights
 
     config = {"features": ["mj1", "event"], "input": {"select": "mj1 > 100", "weight": "2"}}
@@ -119,6 +119,13 @@ def test_a_selection_of_the_wrong_shape_is_named(fileset):
         DijetProcessor(select=lambda events: events.FatJet.pt > 0).process(events)
 
 
+def test_generator_weights_must_be_chosen(tmp_path, frame):
+    events = NanoEventsFactory.from_root({write_nanoaod(tmp_path / "a.root", frame, -2.0): "Events"}).events()
+    with pytest.raises(InputError, match=r"input\.weight=genWeight.*a function as 'weight'"):
+        DijetProcessor().process(events)
+    assert DijetProcessor(weight=lambda events: events.genWeight).process(events)
+
+
 def test_a_set_of_features_does_not_depend_on_the_chunks(tmp_path, frame):
     frame = frame[:4].copy()
     frame.loc[1, ["tau3j1", "tau3j2"]] = np.nan
@@ -140,8 +147,9 @@ def test_real_files_give_what_convert_writes(shared_data, tmp_path, name, schema
     path = str(shared_data / "formats" / f"{name}.root")
     # coffea's schema expects a mass for each track, which this version of Delphes did not write.
     options = {"iteritems_options": {"filter_name": "FatJet*"}} if name == "delphes" else {}
-    result = run(DijetProcessor(), {name: [path]}, schema=schema, tree=tree, chunksize=100, **options)
-    assert result["cutflow"] == convert(path, tmp_path / "out.parquet")
+    config = {"input": {"weight": False}}
+    result = run(DijetProcessor(config), {name: [path]}, schema=schema, tree=tree, chunksize=100, **options)
+    assert result["cutflow"] == convert(path, tmp_path / "out.parquet", config)
     assert table_of(result["events"]).tobytes() == table_of(read(tmp_path / "out.parquet")).tobytes()
 
 
@@ -162,7 +170,7 @@ def test_apply_to_fileset_gives_what_the_runner_gives(fileset):
 
     def weight(events):
         weights = Weights(None if dask.is_dask_collection(events) else len(events))
-        weights.add("generator", events.genWeight - 1.25)
+        weights.add("generator", events.genWeight * (events.event % 3 - 0.5))
         return weights
 
     options = {"keep": ["run", "event"], "select": "delta_eta < 1", "validation": "delta_eta > 1.2"}
@@ -187,6 +195,7 @@ def test_apply_to_fileset_gives_what_the_runner_gives(fileset):
 def test_real_physlite_gives_what_the_reader_gives(shared_data, lazy):
     path = str(shared_data / "formats" / "physlite.root")
     options = {"jets": "AnalysisLargeRJetsAuxDyn", "unit": "MeV", "keep": "EventInfoAuxDyn.eventNumber"}
+    options["weight"] = "EventInfo.mcEventWeights[0]"
     arguments = DijetProcessor({"input": options}), {"tt": [path]}
     where = {"schema": PHYSLITESchema, "tree": "CollectionTree"}
     result = lazily(*arguments, **where)["tt"] if lazy else run(*arguments, chunksize=100, **where)

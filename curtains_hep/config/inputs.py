@@ -73,7 +73,7 @@ class InputOptions(Options):
     keep: Listed[str] = ()
     """Columns to carry along exactly, such as run and event numbers. No model sees them."""
     weight: Formula | Literal[False] | None = None
-    """The column or expression that weights each event, or `false`. A column called `weight` needs it."""
+    """The column or expression that weights each event, or `false`. Weighted files must have it set."""
     label: str | Literal[False] | None = None
     """The column of truth labels, 1 for signal, or `false` for none. By default `label`, if there is one."""
     master_key: str | None = None

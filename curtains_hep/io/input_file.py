@@ -73,7 +73,7 @@ class InputFile:
 
     @property
     def unnamed_weight(self) -> str | None:
-        return unnamed_weight(self.table.names, self.options)
+        return unnamed_weight(self.stored, self.options)
 
     def has(self, name: str) -> bool:
         """Whether a column is stored, has a default, comes from the jets, or is derived from such columns."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Generator
 from dataclasses import replace
 
@@ -26,10 +25,6 @@ from curtains_hep.io.stored import MissingColumn
 from curtains_hep.io.units import check_units
 
 __all__ = ["EventStream", "read_events"]
-
-logger = logging.getLogger(__name__)
-
-_GENERATOR_WEIGHTS = ("genWeight", "EventInfo.mcEventWeights", "Event.Weight")
 
 
 def read_events(paths: Given, config: ConfigSource = None) -> Events:
@@ -144,11 +139,6 @@ class EventStream:
             if self._copy_weight:
                 return replace(events, kept={name: columns[name][events.ids], **events.kept})
             require_weight_choice(name, columns)
-        elif first and file.options.weight is None and file is self._inputs.files[0]:
-            for name in filter(file.stored.__contains__, _GENERATOR_WEIGHTS):
-                logger.warning(
-                    "The %s of %s does not count, unless input.weight names it.", name, file.source
-                )
         return events
 
     def _explained(self, file: InputFile, error: MissingColumn) -> str:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+import shlex
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import reduce
+from itertools import chain
 
 import numpy as np
 
@@ -20,8 +22,9 @@ from curtains_hep.io.stored import Stored
 
 __all__ = ["label_column", "require_weight_choice", "select_events", "unnamed_weight"]
 
-# Delphes' Event_Weight, like genWeight, is in every simulated file, and counts only if it is named.
-_WEIGHT = re.compile(r"(?!Event_Weight)(?i:((event|evt|mc|total)_?)?(weights?|wgt))")
+_WEIGHT = re.compile(r"((event|evt|mc|total)_?)?(weights?|wgt)", re.IGNORECASE)
+# Those of NanoAOD, PHYSLITE and Delphes.
+_GENERATOR_WEIGHTS = ("genWeight", "EventInfo.mcEventWeights[0]", "Event.Weight")
 # float32 holds every whole number up to this one.
 _EXACT_IN_FLOAT32 = 2**24
 
@@ -34,20 +37,23 @@ def label_column(stored: Stored, options: InputOptions) -> str | None:
     return options.label or None
 
 
-def unnamed_weight(names: Sequence[str], options: InputOptions) -> str | None:
+def unnamed_weight(stored: Stored, options: InputOptions) -> str | None:
     """A column that is called like a weight, where the settings do not say whether it is one."""
-    candidates = [*options.columns, *options.derive, *names] if options.weight is None else []
-    return next(filter(_WEIGHT.fullmatch, candidates), None)
+    if options.weight is not None:
+        return None
+    named_so = filter(_WEIGHT.fullmatch, [*options.columns, *options.derive, *stored.names])
+    return next(chain(named_so, filter(stored.__contains__, _GENERATOR_WEIGHTS)), None)
 
 
-def require_weight_choice(name: str, columns: Columns) -> None:
-    """Refuse a chunk with such a column, unless that holds only 1."""
+def require_weight_choice(name: str, columns: Columns, advice: str = "") -> None:
+    """Refuse a chunk with such a column, unless that holds only 1 or nothing. ``advice`` ends the message."""
     with suppress(InputError):
-        if (columns[name] == 1).all():
+        if (columns[name] == 1).all() or np.isnan(columns[name]).all():
             return
     raise InputError(
         f"There is a column {name!r}, and the settings do not say whether it counts. To weight the events, "
-        f"add --set input.weight={name}. To count each as 1, add --set input.weight=false."
+        f"add --set {shlex.quote(f'input.weight={name}')}. To count each as 1, add --set input.weight=false."
+        + advice
     )
 
 

@@ -56,14 +56,15 @@ class Stored:
     """The names of a file's columns, in any letter case and as the column map renames them.
 
     Attributes:
+        names: as the file spells them.
         momentum: the three parts in which the jets' momenta are stored, or ``None`` without jets.
         listed: whether each event has a list of jets, not columns for two of them.
     """
 
     def __init__(self, names: Iterable[str], options: InputOptions) -> None:
-        self._options = options
+        self.names, self._options = list(names), options
         self._spellings: dict[str, list[str]] = {}
-        for name in names:
+        for name in self.names:
             self._spellings.setdefault(normal_name(name), []).append(name)
         self._renamed = {normal_name(name): column for name, column in options.columns.items()}
         self._derived = {normal_name(name): text for name, text in options.derive.items()}

@@ -98,13 +98,13 @@ def write_rntuple(path, columns):
         file.mkrntuple("Events", columns)
 
 
-def write_nanoaod(path, frame):
+def write_nanoaod(path, frame, weights=1.0):
     rows = np.arange(len(frame))
     numbers = {
         "run": rows * 0 + 1,
         "luminosityBlock": rows * 0 + 1,
         "event": rows,
-        "genWeight": 1 + rows % 3 / 2,
+        "genWeight": rows * 0 + weights,
     }
     return write_tree(path, {"FatJet": ak.zip(jet_lists(frame)), **numbers}, "Events")
 

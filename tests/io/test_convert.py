@@ -1,3 +1,4 @@
+import awkward as ak
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -50,7 +51,7 @@ def test_the_output_holds_the_features_and_reads_back_to_the_bit(tmp_path, frame
 
 def test_one_configuration_serves_before_and_after(tmp_path, frame, out):
     in_tev = frame.assign(**(frame.filter(regex="^[pm]") / 1000))
-    path = write_nanoaod(tmp_path / "nano.root", in_tev)
+    path = write_nanoaod(tmp_path / "nano.root", in_tev, np.linspace(1, 2, 60))
     options = {
         "unit": "TeV",
         "columns": {"number": "event"},
@@ -78,6 +79,26 @@ def test_an_unnamed_weight_column_is_handed_on_but_must_be_chosen_later(tmp_path
     assert_array_equal(read(out, weight="weight").weights, weights)
     with pytest.raises(InputError, match=r"input\.weight=weight"):
         read(out)
+
+
+@pytest.mark.parametrize(
+    ("branch", "name"),
+    [
+        ("genWeight", "genWeight"),
+        ("EventInfoAuxDyn.mcEventWeights", "EventInfo.mcEventWeights[0]"),
+        ("Event.Weight", "Event.Weight"),
+    ],
+)
+def test_generator_weights_must_be_chosen_before_and_after(tmp_path, frame, out, branch, name):
+    weights = np.linspace(-1, 1, 60)
+    stored = weights if branch == "genWeight" else ak.unflatten(weights, np.ones(60, int))
+    path = write_tree(tmp_path / "a.root", arrays(frame) | {branch: stored})
+    convert(path, out)
+    for file in (path, out):
+        with pytest.raises(InputError, match=r"input\.weight=false"):
+            read(file)
+        assert_array_equal(read(file, weight=name).weights, weights)
+        assert_array_equal(read(file, weight=False).weights, 1)
 
 
 def test_features_that_were_not_asked_for_may_be_lacking(tmp_path, frame, out, caplog):

@@ -78,7 +78,7 @@ def test_only_what_a_whole_set_adds_is_optional():
 
 def test_cms_names_are_known(shared_data):
     path = shared_data / "formats" / "nano_tt_v12.root"
-    ours = read(path, features=["n_j1", "msd_j1"]).features
-    theirs = read(path, features=["nConstituents_j1", "msoftdrop_j1"]).features
+    ours = read(path, features=["n_j1", "msd_j1"], weight=False).features
+    theirs = read(path, features=["nConstituents_j1", "msoftdrop_j1"], weight=False).features
     assert len(ours) == 33 and (theirs == -1).any()
     assert_array_equal(ours, np.maximum(theirs, 0))

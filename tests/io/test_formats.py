@@ -255,7 +255,10 @@ def test_real_physlite(shared_data, tmp_path):
     path = shared_data / "formats" / "physlite.root"
     with pytest.raises(InputError, match=r"AnalysisLargeRJetsAuxDyn.*input\.jets"):
         read(path)
-    events = read(path, jets="AnalysisLargeRJetsAuxDyn", unit="MeV", keep="EventInfoAuxDyn.eventNumber")
+    options = {"jets": "AnalysisLargeRJetsAuxDyn", "unit": "MeV", "keep": "EventInfoAuxDyn.eventNumber"}
+    with pytest.raises(InputError, match=r"input\.weight=EventInfo\.mcEventWeights\[0\]"):
+        read(path, **options)
+    events = read(path, weight=False, **options)
     with uproot.open(path) as file:
         tree = file["CollectionTree"]
         pt, mass = (tree[f"AnalysisLargeRJetsAuxDyn.{part}"].array() for part in ("pt", "m"))
@@ -292,7 +295,8 @@ def test_files_that_others_wrote(shared_data, tmp_path, name, rows, with_two_jet
 
 
 def test_real_ttree_and_rntuple_agree(shared_data):
-    tree, ntuple = (read(shared_data / "formats" / name) for name in ("pfnano.root", "pfnano_rntuple.root"))
+    names = ("pfnano.root", "pfnano_rntuple.root")
+    tree, ntuple = (read(shared_data / "formats" / name, weight=False) for name in names)
     assert_array_equal(table_of(tree), table_of(ntuple))
 
 
@@ -302,4 +306,4 @@ def test_real_delphes_taus(shared_data):
         mass, tau = (file["Delphes"][name].array() for name in ("FatJet.Mass", "FatJet.Tau[5]"))
     two = ak.num(mass) >= 2
     lighter = tau[two][ak.argmin(mass[two][:, :2], axis=1, keepdims=True)][:, 0]
-    assert_allclose(read(path).feature("tau21_j1"), lighter[:, 1] / lighter[:, 0], rtol=1e-6)
+    assert_allclose(read(path, weight=False).feature("tau21_j1"), lighter[:, 1] / lighter[:, 0], rtol=1e-6)
