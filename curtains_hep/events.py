@@ -152,8 +152,12 @@ class Events:
         return len(self.mass)
 
     def __getitem__(self, rows: Array | slice) -> Self:
-        # Taking by number is several times faster than masking each column.
-        where = rows if isinstance(rows, slice) or rows.dtype != bool else np.flatnonzero(rows)
+        where = rows
+        if not isinstance(rows, slice) and rows.dtype == bool:
+            if rows.shape != self.mass.shape:
+                raise IndexError(f"The mask has shape {rows.shape}, but there are {len(self)} events.")
+            # Taking by number is several times faster than masking each column.
+            where = np.flatnonzero(rows)
 
         def taken(columns: Mapping[str, Array]) -> dict[str, Any]:
             return {

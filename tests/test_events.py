@@ -22,6 +22,11 @@ def test_selection_keeps_each_event_whole(events):
     np.testing.assert_array_equal(chosen.labels, events.labels[chosen.ids])
 
 
+def test_a_mask_of_another_table_is_refused(events):
+    with pytest.raises(IndexError, match="there are 5000 events"):
+        events[events[:100].mass > 150]
+
+
 def test_a_template_survives_storage(events):
     template = Template.from_arrays(events.to_arrays() | {"source_ids": events.ids[::-1]})
     again = Template.from_arrays(template.to_arrays())
