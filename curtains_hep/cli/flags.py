@@ -33,7 +33,7 @@ Repeated = list[str] | None
 InputPaths = Annotated[list[str], Argument(metavar="INPUT...", help="Event files, globs or URLs.")]
 Folder = Annotated[Path, Argument(metavar="DIR", help="The run folder.")]
 ConfigFile = Annotated[Path | None, flag("FILE", "A YAML configuration. Flags override it.", "--config")]
-Settings = Annotated[list[str] | None, flag("KEY=VALUE", "Set any configuration key. Repeatable.", "--set")]
+Settings = Annotated[Repeated, flag("KEY=VALUE", "Set any configuration key. Repeatable.", "--set")]
 Device = Annotated[str | None, flag("auto|cpu|cuda", "Where torch computes.")]
 Redo = Annotated[
     bool, Option("--redo", help="Compute again the steps that an edited plugin or an earlier release made.")

@@ -26,7 +26,7 @@ def configure(file: Path | None, assignments: Sequence[str] | None, **flags: Any
 
 def style_settings(file: Path | None, assignments: Sequence[str] | None) -> dict[str, Any] | None:
     """The ``style`` section, which is all that may change once a run is finished."""
-    for key in parse_assignments(assignments, "--set"):
+    for key, _ in _pairs(assignments, "--set"):
         if key.partition(".")[0] != "style":
             raise ConfigError(f"Only style can be set here. {key!r} needs the run's own command.")
     return configure(file, assignments).style.model_dump(exclude_unset=True) or None
@@ -36,7 +36,7 @@ def parse_assignments(assignments: Sequence[str] | None, flag: str) -> dict[str,
     """``KEY=VALUE`` texts, whose values are YAML. A key that is given two values is refused."""
     parsed: dict[str, Any] = {}
     for key, value in _pairs(assignments, flag):
-        if parsed.setdefault(key, value) != value and flag != "--set":
+        if parsed.setdefault(key, value) != value:
             raise ConfigError(f"{flag} gives {key!r} two values.")
     return parsed
 

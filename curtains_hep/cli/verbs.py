@@ -201,7 +201,7 @@ def limits(
     search: Search,
     cluster: ClusterFlags,
     strengths: Annotated[Repeated, flag("N,...", "The numbers of signal events to test.")] = None,
-    draws: Annotated[int | None, flag("N", "The pseudo-experiments at each strength.")] = None,
+    draws: Annotated[int | None, flag("N", "The trials at each strength.")] = None,
     cut: Annotated[float | None, flag("FRACTION", "The cut that is counted.")] = None,
     luminosity: Annotated[
         float | None, flag("FB", "The integrated luminosity, in inverse femtobarns.")

@@ -44,14 +44,16 @@ def is_raw(names: Sequence[str]) -> bool:
 
 
 @contextmanager
-def with_jets(table: Table, options: InputOptions, features: Sequence[str] | None = None) -> Iterator[Table]:
+def with_jets(table: Table, options: InputOptions, features: Sequence[str]) -> Iterator[Table]:
     """The table with the columns of the features layout in place of its particles.
 
     Args:
+        table: raw events.
+        options: the settings.
         features: the names that will be read, beside those in ``options``. The chunks hold only the
-            substructure that these need. By default they hold all of it.
+            substructure that these need.
     """
-    properties = PROPERTIES if features is None else _needed(options, features)
+    properties = _needed(options, features)
     others = {"label" if name == _LABEL_COLUMN else name: name for name in table.names}
     for name in _PARTICLE_COLUMNS:
         del others[name]
