@@ -96,6 +96,11 @@ class Window:
         return Band(self.sb2.high, self.sb2.high + self.outer)
 
     @property
+    def inner(self) -> Band:
+        """The SR and its side-bands."""
+        return Band(self.sb1.low, self.sb2.high)
+
+    @property
     def span(self) -> Band:
         """The SR and its reach on both sides."""
         return Band(self.sr.low - self.reach, self.sr.high + self.reach)

@@ -21,6 +21,7 @@ __all__ = [
     "extra_background",
     "hide",
     "inject",
+    "require_windows",
     "sorted_masses",
     "split_signal",
     "thin_band",
@@ -118,6 +119,11 @@ def sorted_masses(events: Events) -> Array:
     return masses
 
 
+def require_windows(windows: Sequence[Window], events: int) -> None:
+    if not windows:
+        raise InputError(f"The {events:,} events are too few to fill any window.")
+
+
 def thin_band(window: Window, masses: Array, *, sidebands: bool = True) -> str | None:
     """Why a window has too few events to be analysed, or ``None`` if it has enough.
 
@@ -153,8 +159,7 @@ def check_sample(
         raise InputError("No events are left to analyse.")
     if events.weights.sum() <= 0:
         raise InputError(f"The weights add up to {events.weights.sum():g}, but a yield must be positive.")
-    if not windows:
-        raise InputError(f"The {len(events):,} events are too few to fill any window.")
+    require_windows(windows, len(events))
 
     masses, sidebands = sorted_masses(events), models.region != "none"
     causes = [thin_band(window, masses, sidebands=sidebands) for window in windows]

@@ -128,9 +128,7 @@ class WindowPlots:
                 "idealised template.",
             )
         bands = self.folder.config.window(self.sr)
-        if (fit := window.mass_fit) and not self.folder.config.hidden.overlaps(
-            Band(bands.sb1.low, bands.sb2.high)
-        ):
+        if (fit := window.mass_fit) and not self.folder.config.hidden.overlaps(bands.inner):
             yield self.gallery.add(
                 f"{self.sr}/mass-fit",
                 lambda: plots.window.mass_fit(fit, stored.load_events(self.folder), bands, labels),

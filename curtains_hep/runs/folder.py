@@ -59,14 +59,6 @@ class RunFolder:
         write_text(path / _MANIFEST, manifest.model_dump_json(indent=2))
         return cls(path)
 
-    @classmethod
-    def create(cls, path: PathName, kind: Kind, config: Config, plan: Mapping[str, Record]) -> RunFolder:
-        """A planned run in a new folder, for driving a study by hand."""
-        with claim(path) as claimed:
-            folder = cls.begin(claimed, Manifest(kind=kind, config=config))
-            folder.store_plan(folder.manifest, plan)
-        return folder
-
     @property
     def kind(self) -> Kind:
         return self.manifest.kind

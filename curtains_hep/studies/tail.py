@@ -13,6 +13,7 @@ from math import ceil
 
 import numpy as np
 
+from curtains_hep.analysis.samples import require_windows
 from curtains_hep.analysis.steps import exact_trial
 from curtains_hep.analysis.window import Models, stack_label
 from curtains_hep.config import Config
@@ -59,8 +60,7 @@ def choose_pool(config: Config, events: Events | None) -> tuple[Window, Events, 
     """
     masses = (simulated_background(config, _EVENTS, config.seed) if events is None else events).mass
     windows = config.scan_windows(masses)
-    if not windows:
-        raise InputError(f"The {len(masses):,} events are too few to fill any window.")
+    require_windows(windows, len(masses))
     window = windows[0]
     if config.windows == "auto":
         window = max(windows, key=lambda window: window.sr.contains(masses).sum())

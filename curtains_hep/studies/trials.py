@@ -6,17 +6,18 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
+from curtains_hep.analysis.samples import require_windows
 from curtains_hep.analysis.steps import analyse_windows, count_windows
 from curtains_hep.analysis.window import Models, WindowData, stack_label
 from curtains_hep.config import Config
-from curtains_hep.errors import ConfigError, InputError
+from curtains_hep.errors import ConfigError
 from curtains_hep.events import Events
 from curtains_hep.io.simulator import simulate
 from curtains_hep.results.base import StudyResult
 from curtains_hep.results.scan import WindowResult
 from curtains_hep.runs.tasks import Task
 from curtains_hep.studies.base import Study
-from curtains_hep.windows import Band, Window
+from curtains_hep.windows import Window
 
 __all__ = ["TrialStudy", "refuse_needs", "signal_window", "simulated_background"]
 
@@ -33,8 +34,7 @@ _NEEDS = {
 def signal_window(config: Config, events: Events, signal: Events) -> Window:
     """The window that holds most of the signal. Of equals, as without any signal, the middle one."""
     windows = config.scan_windows(events.mass)
-    if not windows:
-        raise InputError(f"The {len(events):,} events are too few to fill any window.")
+    require_windows(windows, len(events))
     counts = [signal.weights[window.sr.contains(signal.mass)].sum() for window in windows]
     fullest = [window for window, count in zip(windows, counts, strict=True) if count == max(counts)]
     return fullest[len(fullest) // 2]
@@ -64,7 +64,7 @@ class TrialStudy(Study):
 
     def is_blinded(self, window: Window) -> bool:
         """Whether a hidden range touches its signal region or side-bands."""
-        return self.config.hidden.overlaps(Band(window.sb1.low, window.sb2.high))
+        return self.config.hidden.overlaps(window.inner)
 
     def key(self, name: str) -> str:
         """Trials on blinded events have keys of their own, so that unblinding repeats them."""

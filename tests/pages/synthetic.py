@@ -19,9 +19,9 @@ from curtains_hep.results.scan import (
     Spectrum,
     WindowResult,
 )
-from curtains_hep.runs.folder import RunFolder
 from curtains_hep.runs.plan import pack_plan
 from curtains_hep.windows import Band
+from tests.runs.helpers import planned_folder
 
 EVENTS = 12_345
 
@@ -155,7 +155,7 @@ def folder(path, config, windows, **changes):
     low, high = 2 * windows[0].low - windows[0].high, 3 * windows[-1].high - 2 * windows[-1].low
     sample = {"events": events(config.features, 20_000, 0, low, high)}
     bands = [config.window(Band(item.low, item.high)) for item in windows]
-    run = RunFolder.create(path, "scan", config, pack_plan(sample, bands, region="reach"))
+    run = planned_folder(path, config, pack_plan(sample, bands, region="reach"))
     run.write_results(scan(config, windows, **changes))
     return run
 

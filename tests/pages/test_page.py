@@ -8,10 +8,10 @@ import pytest
 from curtains_hep import load
 from curtains_hep.config import load_config
 from curtains_hep.errors import RunError
-from curtains_hep.runs.folder import RunFolder
 from curtains_hep.studies.scan import Scan
 from tests.pages import synthetic
 from tests.pages.synthetic import resonance, unsearched, window
+from tests.runs.helpers import planned_folder
 
 MARKUP = "<script>document.title='run'</script>"
 NAMES = [MARKUP, r"$\nonsense{$", "質量"]
@@ -120,7 +120,7 @@ def test_a_scan_that_failed_everywhere_has_a_page_whose_configuration_loads(page
     "content, message", [(None, "no results yet"), ('{"format": 1', "damaged"), ('{"format": 99}', "Upgrade")]
 )
 def test_unusable_results_are_named(tmp_path, content, message):
-    folder = RunFolder.create(tmp_path / "run", "scan", load_config(), {})
+    folder = planned_folder(tmp_path / "run", load_config())
     if content:
         folder.results_path.write_text(content)
     with pytest.raises(RunError, match=message):

@@ -23,8 +23,6 @@ _DOUBT = 1.5
 # only if it reaches this significance, which chance gives about one time in seven.
 _SCOUT = {"pairs": 1, "trees": 8, "leaves": 24, "learning_rate": 0.4, "template_ratio": 1}
 _SCOUT_SIGNIFICANCE = 1.2
-# More events than this in either class would cost the trees gigabytes.
-_MOST_ROWS = 2_000_000
 
 
 class HybridOptions(KernelOptions, TreeOptions):
@@ -54,7 +52,6 @@ class Hybrid(Classifier):
 
     def fit(self, data: Sample, template: Sample) -> None:
         self.kernels.fit(data, template)
-        data, template = (sample[:: -(-len(sample) // _MOST_ROWS)] for sample in (data, template))
         scout = BoostedTrees(self.options.model_copy(update=_SCOUT), seed=self.seed, context=self.context)
         self.trust = 0.0
         if min(len(data), len(template)) < FEWEST_EVENTS:

@@ -175,12 +175,8 @@ class Limits(TrialStudy):
         """Each holds a copy of the events, so only the latest few are kept."""
         return lru_cache(maxsize=3)(lambda window: Shuffler(self.samples["events"], [window]))
 
-    def _blinded(self, signal: Signal) -> bool:
-        window = self.windows[signal.window]
-        return self.config.hidden.overlaps(Band(window.sb1.low, window.sb2.high))
-
     def _searched(self, signal: Signal) -> bool:
-        return self.summary["input"] == "data" and not self._blinded(signal)
+        return self.summary["input"] == "data" and not self.is_blinded(self.windows[signal.window])
 
     def _data_name(self, signal: Signal) -> str:
         return f"data/{self.windows[signal.window]}"
@@ -232,7 +228,7 @@ class Limits(TrialStudy):
             high=window.sr.high,
             efficiency=cut,
             signal_sample=signal.size,
-            blinded=self._blinded(signal),
+            blinded=self.is_blinded(window),
             data=data and data.model_copy(update={"cuts": (counted(data, cut),)}),
             fb_per_event=fb_per_event(options, signal.name),
             **measured,
