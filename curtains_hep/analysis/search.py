@@ -38,43 +38,43 @@ _SWAMPED = 0.1
 
 def search_windows(inputs: Sequence[tuple[WindowData, Record]], context: Context) -> list[Record]:
     """Search each window, given its template's record. A record's values are a ``WindowResult``."""
-    return [Search(job, template, context).record() for job, template in inputs]
+    return [Search(subset, template, context).record() for subset, template in inputs]
 
 
 class Search:
     """The search of one window."""
 
-    def __init__(self, job: WindowData, template_record: Record, context: Context) -> None:
+    def __init__(self, subset: WindowData, template_record: Record, context: Context) -> None:
         self.start = time.perf_counter()
-        self.job, self.config, self.context = job, job.config, context
+        self.subset, self.config, self.context = subset, subset.config, context
         self.template_seconds = template_record.values["seconds"]
-        self.template, self.template_folds = window_template(job, template_record, context)
-        self.view = classifier_view(job.models, template_record, context)
-        self.control = job.outside[job.span.contains(job.outside.mass)]
+        self.template, self.template_folds = window_template(subset, template_record, context)
+        self.view = classifier_view(subset.models, template_record, context)
+        self.control = subset.outside[subset.span.contains(subset.outside.mass)]
         self.preparation = (
             None
-            if job.idealised
-            else Preparation.fit(self.view(self.control), job.window, self.config.statistics)
+            if subset.idealised
+            else Preparation.fit(self.view(self.control), subset.window, self.config.statistics)
         )
         self.classification = self._classify()
 
     def counts(self) -> WindowResult:
         """The significances and counts alone, for a trial that is known to hold nothing but a true signal."""
-        return self._result(plain_hunt(self.job.spectrum, self.job.window, self.config)[0], None)[0]
+        return self._result(plain_hunt(self.subset.spectrum, self.subset.window, self.config)[0], None)[0]
 
     def record(self) -> Record:
         """The whole result. Its values also hold the ``findings``, and the result ``if_valid``."""
-        job = self.job
-        plain_z, plain = plain_hunt(job.spectrum, job.window, self.config)
+        subset = self.subset
+        plain_z, plain = plain_hunt(subset.spectrum, subset.window, self.config)
         finding, arrays = self._examine()
         result, fractions = self._result(plain_z, finding)
         findings = [item for item in (finding, plain) if item]
         leading = max(findings, key=lambda item: (item.passed, item.z), default=None)
-        auc = closure_auc(job.data, self.template, job.seed("closure", "SR"))
+        auc = closure_auc(subset.data, self.template, subset.seed("closure", "SR"))
         result = result.model_copy(
             update={"closure_auc": auc, "closure": {"SR": auc}, "checks": leading.checks if leading else ()}
         )
-        arrays |= fractions | self._shown("SR", job.data, self.template) | self._state()
+        arrays |= fractions | self._shown("SR", subset.data, self.template) | self._state()
         result = self._with_truth(self._with_excess(result, arrays), arrays)
         seconds = {"template": self.template_seconds, "search": time.perf_counter() - self.start}
         result = result.model_copy(update={"seconds": seconds})
@@ -93,37 +93,37 @@ class Search:
         return Folded.of(events, features, self.config.folds if folds is None else folds, self.config.seed)
 
     def _classify(self) -> Classification:
-        job, kind = self.job, self.job.models.classifier
+        subset, kind = self.subset, self.subset.models.classifier
         extra = {
-            name: self._folded(job.samples[name]).sample(kind.needs | {"truth"})
+            name: self._folded(subset.samples[name]).sample(kind.needs | {"truth"})
             for name in kind.extra_samples
         }
-        training = data = replace(self._folded(job.data), extra_samples=extra)
-        if "truth" in kind.needs and job.spare_signal:
+        training = data = replace(self._folded(subset.data), extra_samples=extra)
+        if "truth" in kind.needs and subset.spare_signal:
             training = replace(
-                self._folded(Events.concatenate([job.data, job.spare_signal])), extra_samples=extra
+                self._folded(Events.concatenate([subset.data, subset.spare_signal])), extra_samples=extra
             )
         template = self._folded(self.template, self.template_folds)
         return Classification(
             self.config,
-            job.window.sr,
-            MassBins.against(job.window.sr)
-            if job.idealised
-            else MassBins.across(job.window, job.span, self.config.statistics.fraction_priors),
-            partial(job.models.new_classifier, self.config, job.window, self.context),
+            subset.window.sr,
+            MassBins.against(subset.window.sr)
+            if subset.idealised
+            else MassBins.across(subset.window, subset.span, self.config.statistics.fraction_priors),
+            partial(subset.models.new_classifier, self.config, subset.window, self.context),
             data,
             training,
             template,
-            template if job.idealised else self._folded(self.control),
+            template if subset.idealised else self._folded(self.control),
         )
 
     def _examine(self) -> tuple[Finding | None, Arrays]:
         """The classifier's excess, if it has one, with the events that it consists of."""
-        job, treatment = self.job, Treatment(self._names)
+        subset, treatment = self.subset, Treatment(self._names)
         if self.preparation and (leading := self.classification.leading):
-            events = Events.concatenate([job.data.without_labels(), self.control])
+            events = Events.concatenate([subset.data.without_labels(), self.control])
             placebo = Placebo(
-                events, self.view(events).features, job.window, job.span, self.config.statistics
+                events, self.view(events).features, subset.window, subset.span, self.config.statistics
             )
             preparation, sculpted_z, check = placebo.enforce(self.preparation, leading.hint)
             if preparation is not self.preparation:
@@ -138,9 +138,11 @@ class Search:
         if not self.classification.promising:
             return None, {}
         finding, examination = examine(self.classification, treatment)
-        passing = job.data[examination.passing[examination.passing < len(job.data)]]
+        passing = subset.data[examination.passing[examination.passing < len(subset.data)]]
         description = (
-            describe_excess(job.smoothing.undo(passing), self._data_in_units).description if passing else ""
+            describe_excess(subset.smoothing.undo(passing), self._data_in_units).description
+            if passing
+            else ""
         )
         selected = examination.selection.scored[examination.passing]
         ids = {"ids": passing.ids, "tails": selected.tails[: len(passing)]}
@@ -151,41 +153,41 @@ class Search:
     @cached_property
     def _names(self) -> tuple[str, ...]:
         """Those of the columns that the classifier is shown."""
-        return self.view(self.job.data[:1]).names
+        return self.view(self.subset.data[:1]).names
 
     @cached_property
     def _data_in_units(self) -> Events:
-        return self.job.smoothing.undo(self.job.data)
+        return self.subset.smoothing.undo(self.subset.data)
 
     @property
     def _data_tails(self) -> Array:
-        return self.classification.by_folds.scored.tails[: len(self.job.data)]
+        return self.classification.by_folds.scored.tails[: len(self.subset.data)]
 
     def _result(self, plain_z: float | None, finding: Finding | None) -> tuple[WindowResult, Arrays]:
-        job, z = self.job, finding.claim if finding else self.classification.z
+        subset, z = self.subset, finding.claim if finding else self.classification.z
         cuts, fractions = self.classification.cuts(z, rejected=bool(finding and not finding.passed))
         result = WindowResult(
-            low=job.window.sr.low,
-            high=job.window.sr.high,
-            events=len(job.data),
+            low=subset.window.sr.low,
+            high=subset.window.sr.high,
+            events=len(subset.data),
             valid=True,
             z=z,
             inclusive_z=plain_z,
-            preparation=self.preparation.treatments(self._names, job.smoothing.tied)
+            preparation=self.preparation.treatments(self._names, subset.smoothing.tied)
             if self.preparation
             else (),
             cuts=cuts,
-            mass_fit=job.mass_fit,
+            mass_fit=subset.mass_fit,
             template_events=len(self.template),
         )
         return result, nest("pass_fractions", asdict(fractions))
 
     def _shown(self, name: str, data: Events, template: Events) -> Arrays:
-        return shown(name, self.job.smoothing.undo(data), self.job.smoothing.undo(template))
+        return shown(name, self.subset.smoothing.undo(data), self.subset.smoothing.undo(template))
 
     def _state(self) -> Arrays:
         """All that it takes to score other events."""
-        arrays = nest("smoothing", self.job.smoothing.state())
+        arrays = nest("smoothing", self.subset.smoothing.state())
         arrays |= nest("preparation", self.preparation.state() if self.preparation else {})
         for fold, selector in enumerate(self.classification.trained[0].selectors):
             arrays |= nest(f"fold{fold}", selector.state())
@@ -195,7 +197,7 @@ class Search:
     def _closure_problems(self, auc: float) -> tuple[str, ...]:
         """A poor closure is judged again on what the classifier saw, without the most anomalous events."""
         worst = self.config.statistics.closure_limit
-        if not surely_above(auc, worst, self.job.data, self.template):
+        if not surely_above(auc, worst, self.subset.data, self.template):
             return ()
         found = self.classification
         data, template = (
@@ -204,14 +206,16 @@ class Search:
         )
         if len(data) < FEWEST_EVENTS:
             problem = "The template does not close: it has next to nothing in common with the data."
-        elif surely_above(bulk := closure_auc(data, template, self.job.seed("bulk")), worst, data, template):
+        elif surely_above(
+            bulk := closure_auc(data, template, self.subset.seed("bulk")), worst, data, template
+        ):
             problem = (
                 f"The template does not close: its AUC is {auc:.3f}, and {bulk:.3f} without the most "
                 f"anomalous events. The limit is {worst}."
             )
         else:
             return ()
-        labels = self.job.data.labels
+        labels = self.subset.data.labels
         if labels is None or labels.mean() <= _SWAMPED:
             return (problem,)
         return (
@@ -223,21 +227,21 @@ class Search:
         cut = result.best
         if not cut or not (passing := self._data_tails < cut.efficiency).any():
             return result
-        selected = self.job.data[passing]
+        selected = self.subset.data[passing]
         template = self.template[self.classification.trained[1].tails < cut.efficiency]
         arrays |= self._shown("selected", selected, template)
-        found = describe_excess(self.job.smoothing.undo(selected), self._data_in_units)
+        found = describe_excess(self.subset.smoothing.undo(selected), self._data_in_units)
         return result.model_copy(update={"excess": found.counted(cut, selected.weights)})
 
     def _with_truth(self, result: WindowResult, arrays: Arrays) -> WindowResult:
-        data = self.job.data
+        data = self.subset.data
         if data.labels is None:
             return result
         scored = Scored(data.mass, data.weights, self._data_tails)
         signal, background = scored[data.labels == 1], scored[data.labels == 0]
         result = result.model_copy(update={"signal_events": len(signal.mass)})
-        if self.job.spare_signal:
-            spare = self.classification.trained[0].score(self._folded(self.job.spare_signal))
+        if self.subset.spare_signal:
+            spare = self.classification.trained[0].score(self._folded(self.subset.spare_signal))
             signal = Scored.concatenate([signal, spare])
         if not (len(signal.mass) and len(background.mass)):
             return result

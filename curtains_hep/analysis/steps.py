@@ -39,16 +39,16 @@ def search_without_plots(inputs: Sequence[tuple[WindowData, Record]], context: C
     ]
 
 
-def analyse_windows(jobs: Sequence[WindowData], context: Context) -> list[Record]:
+def analyse_windows(subsets: Sequence[WindowData], context: Context) -> list[Record]:
     """Build each template and search with it, for when the template is of no further use."""
-    return search_without_plots(list(zip(jobs, build_templates(jobs, context), strict=True)), context)
+    return search_without_plots(list(zip(subsets, build_templates(subsets, context), strict=True)), context)
 
 
-def count_windows(jobs: Sequence[WindowData], context: Context) -> list[Record]:
+def count_windows(subsets: Sequence[WindowData], context: Context) -> list[Record]:
     """The same without closure or cross-examination, for pseudo-data that are sound by construction."""
     return [
-        Record(Search(job, template, context).counts().model_dump(mode="json"))
-        for job, template in zip(jobs, build_templates(jobs, context), strict=True)
+        Record(Search(subset, template, context).counts().model_dump(mode="json"))
+        for subset, template in zip(subsets, build_templates(subsets, context), strict=True)
     ]
 
 

@@ -54,26 +54,26 @@ class TrainedGenerator:
     """A generator that was fitted to one window, with the events that its templates are made from.
 
     Attributes:
-        job: the window's events and settings.
+        subset: the window's events and settings.
         model: the plugin itself, with its ``loss_curves``.
     """
 
-    job: WindowData
+    subset: WindowData
     model: Generator
 
     @classmethod
-    def fit(cls, jobs: Sequence[WindowData], context: Context) -> list[TrainedGenerator]:
+    def fit(cls, subsets: Sequence[WindowData], context: Context) -> list[TrainedGenerator]:
         """Fit one for each window."""
-        trained = [cls(job, job.generator(context)) for job in jobs]
-        jobs[0].models.generator.fit_many(
+        trained = [cls(subset, subset.generator(context)) for subset in subsets]
+        subsets[0].models.generator.fit_many(
             [one.model for one in trained], [one._training_data() for one in trained]
         )
         return trained
 
     @classmethod
-    def from_record(cls, job: WindowData, record: Record, context: Context) -> TrainedGenerator:
+    def from_record(cls, subset: WindowData, record: Record, context: Context) -> TrainedGenerator:
         """The one that a template step stored."""
-        return cls(job, stored_generator(job.models, record, context))
+        return cls(subset, stored_generator(subset.models, record, context))
 
     def sample(self, band: str = "SR", size: int | None = None) -> Template:
         """A template.
@@ -82,7 +82,7 @@ class TrainedGenerator:
             band: ``SR``, or for validation ``SB1``, ``SB2``, ``OB1`` or ``OB2``.
             size: the events to ask for. By default, :meth:`default_size`.
         """
-        return self.job.smoothing.undo(self.smoothed_template(band, size))
+        return self.subset.smoothing.undo(self.smoothed_template(band, size))
 
     def data(self, band: str = "SR") -> Events:
         """The real events of a band. Of very many, those outside the SR are a random share.
@@ -90,7 +90,7 @@ class TrainedGenerator:
         Args:
             band: as for :meth:`sample`.
         """
-        return self.job.smoothing.undo(self.smoothed_data(band))
+        return self.subset.smoothing.undo(self.smoothed_data(band))
 
     def closure(self, band: str = "SR") -> float:
         """The AUC of a classifier between a band's data and its template. 0.5 is perfect.
@@ -99,53 +99,55 @@ class TrainedGenerator:
             band: as for :meth:`sample`.
         """
         return closure_auc(
-            self.smoothed_data(band), self.smoothed_template(band), self.job.seed("closure", band)
+            self.smoothed_data(band), self.smoothed_template(band), self.subset.seed("closure", band)
         )
 
     def smoothed_template(self, band: str = "SR", size: int | None = None) -> Template:
         """The template as the generator made it, with normal scores for features that have ties or spikes."""
         request = self._request(band, size)
         template = self.model.sample(request)
-        check_template(template, request, self.job.config.generator)
+        check_template(template, request, self.subset.config.generator)
         return template
 
     def smoothed_data(self, band: str = "SR") -> Events:
         """The data in the same form."""
-        bands = self.job.window.bands
+        bands = self.subset.window.bands
         if band not in bands:
             raise ConfigError(f"There is no band {band!r}. {suggest(band, bands)}")
-        outside = self.job.outside
-        return self.job.data if band == "SR" else self._share(outside, bands[band].contains(outside.mass))
+        outside = self.subset.outside
+        return self.subset.data if band == "SR" else self._share(outside, bands[band].contains(outside.mass))
 
     def default_size(self, band: str = "SR") -> int:
         """``oversampling`` times a band's data, up to 4,000,000 events or as many as the data."""
         count = len(self.smoothed_data(band))
-        return max(min(round(self.job.config.oversampling * count), max(MOST_EVENTS, count)), FEWEST_EVENTS)
+        return max(
+            min(round(self.subset.config.oversampling * count), max(MOST_EVENTS, count)), FEWEST_EVENTS
+        )
 
     def folds(self, template: Template) -> Array:
         """The fold of each template event.
 
         A moved event shares its source's, so no classifier scores an event that it has seen in any form.
         """
-        count, seed = self.job.config.folds, self.job.config.seed
+        count, seed = self.subset.config.folds, self.subset.config.seed
         if template.source_ids is None:
             return assign_folds(template, count, seed)
         if template.source_ids[0] < 0:
             groups, rows = np.unique(template.source_ids, return_inverse=True)
-            return np.random.default_rng(self.job.seed("groups")).permutation(len(groups))[rows] % count
+            return np.random.default_rng(self.subset.seed("groups")).permutation(len(groups))[rows] % count
         order = np.argsort(self._sources.ids, kind="stable")
         rows = order[np.searchsorted(self._sources.ids[order], template.source_ids)]
         return assign_folds(self._sources, count, seed)[rows]
 
     def record(self) -> Record:
         """What a run folder keeps, once it is known to give the same templates again."""
-        name = self.job.config.generator
+        name = self.subset.config.generator
         arrays = nest("generator", checked_state(self.model, f"generator {name!r}"))
         record = Record({"seed": self.model.seed}, arrays | nest("losses", self.model.loss_curves))
         request = self._request("SR", _PROBE)
         fitted = self.model.sample(request)
         check_template(fitted, request, name)
-        restored = stored_generator(self.job.models, record, self.model.context).sample(request)
+        restored = stored_generator(self.subset.models, record, self.model.context).sample(request)
         if len(fitted) != len(restored) or not all(
             np.allclose(ours, theirs, rtol=1e-5, atol=1e-4 * ours.std(axis=0))
             for ours, theirs in ((fitted.features, restored.features), (fitted.weights, restored.weights))
@@ -159,16 +161,16 @@ class TrainedGenerator:
     @cached_property
     def _sources(self) -> Events:
         """The events that may be moved."""
-        job = self.job
-        if job.idealised:
-            assert job.background is not None
-            return job.background.without_labels()
-        within = job.window.in_sidebands if job.models.region == "sidebands" else job.span.contains
-        return self._share(job.outside, within(job.outside.mass))
+        subset = self.subset
+        if subset.idealised:
+            assert subset.background is not None
+            return subset.background.without_labels()
+        within = subset.window.in_sidebands if subset.models.region == "sidebands" else subset.span.contains
+        return self._share(subset.outside, within(subset.outside.mass))
 
     @cached_property
     def _extra_samples(self) -> dict[str, Events]:
-        return {name: self._share(self.job.samples[name]) for name in self.model.extra_samples}
+        return {name: self._share(self.subset.samples[name]) for name in self.model.extra_samples}
 
     def _share(self, events: Events, wanted: Array | None = None) -> Events:
         """The events of a mask, or a random share of them if they are too many."""
@@ -176,7 +178,7 @@ class TrainedGenerator:
         if share >= 1:
             return events if wanted is None else events[wanted]
         # Random gaps pick each event with the same chance, and need no array as long as all of them.
-        gaps = np.random.default_rng(self.job.template_seed("share")).geometric(
+        gaps = np.random.default_rng(self.subset.template_seed("share")).geometric(
             share, int(1.01 * share * len(events))
         )
         rows = gaps.cumsum() - 1
@@ -184,55 +186,58 @@ class TrainedGenerator:
         return events[rows if wanted is None else rows[wanted[rows]]]
 
     def _training_data(self) -> TrainingData:
-        job = self.job
-        events = self._share(job.outside) if job.models.region in ("all", "none") else self._sources
+        subset = self.subset
+        events = self._share(subset.outside) if subset.models.region in ("all", "none") else self._sources
         return TrainingData(
-            job.window, events, job.background and job.background.without_labels(), self._extra_samples
+            subset.window,
+            events,
+            subset.background and subset.background.without_labels(),
+            self._extra_samples,
         )
 
     def _request(self, band: str, size: int | None) -> Request:
         """No source is used again before every one has been."""
-        job, data, sources = self.job, self.smoothed_data(band), self._sources
-        rng = np.random.default_rng(job.template_seed("template", band))
+        subset, data, sources = self.subset, self.smoothed_data(band), self._sources
+        rng = np.random.default_rng(subset.template_seed("template", band))
         size = size or self.default_size(band)
         if band != "SR":
-            usable = np.flatnonzero(job.window.bands[_ORIGINS[band]].contains(sources.mass))
+            usable = np.flatnonzero(subset.window.bands[_ORIGINS[band]].contains(sources.mass))
             odds = data.weights.clip(0)
             if not (len(usable) and odds.any()):
-                raise InputError(f"{band} of the window {job.window} has no events to compare or to move.")
+                raise InputError(f"{band} of the window {subset.window} has no events to compare or to move.")
             masses = rng.choice(data.mass, size, p=odds / odds.sum())
         else:
             usable = np.arange(len(sources))
-            masses = rng.choice(sources.mass, size) if job.idealised else job.target_masses(size, rng)
+            masses = rng.choice(sources.mass, size) if subset.idealised else subset.target_masses(size, rng)
         whole, rest = divmod(size, len(usable))
         copies = np.full(len(usable), whole)
         copies[rng.choice(len(usable), rest, replace=False, shuffle=False)] += 1
         return Request(
             sources[usable.repeat(copies)],
             masses,
-            job.template_seed("sample", band),
-            job.window.bands[band],
+            subset.template_seed("sample", band),
+            subset.window.bands[band],
             self._extra_samples,
         )
 
 
-def build_templates(jobs: Sequence[WindowData], context: Context) -> list[Record]:
+def build_templates(subsets: Sequence[WindowData], context: Context) -> list[Record]:
     """Fit each window's generator. A record holds it under ``generator``, and its curves under ``losses``."""
     start = time.perf_counter()
-    records = [trained.record() for trained in TrainedGenerator.fit(jobs, context)]
-    seconds = (time.perf_counter() - start) / len(jobs)
+    records = [trained.record() for trained in TrainedGenerator.fit(subsets, context)]
+    seconds = (time.perf_counter() - start) / len(subsets)
     return [Record(record.values | {"seconds": seconds}, record.arrays) for record in records]
 
 
-def build_and_measure_templates(jobs: Sequence[WindowData], context: Context) -> list[Record]:
+def build_and_measure_templates(subsets: Sequence[WindowData], context: Context) -> list[Record]:
     """Also open the signal region, and measure each template's distance from the background there."""
-    records = build_templates(jobs, context)
-    for job, record in zip(jobs, records, strict=True):
-        trained = TrainedGenerator.from_record(job, record, context)
+    records = build_templates(subsets, context)
+    for subset, record in zip(subsets, records, strict=True):
+        trained = TrainedGenerator.from_record(subset, record, context)
         template = trained.smoothed_template(size=min(wasserstein.MOST_EVENTS, trained.default_size()))
-        data = job.data if job.data.labels is None else job.data[job.data.labels == 0]
+        data = subset.data if subset.data.labels is None else subset.data[subset.data.labels == 0]
         data, weighted = with_positive_weights(data), with_positive_weights(template)
-        distance, floor = wasserstein.sliced_wasserstein(data, weighted, job.seed("distance"))
+        distance, floor = wasserstein.sliced_wasserstein(data, weighted, subset.seed("distance"))
         record.values.update(wasserstein=distance, wasserstein_floor=floor)
     return records
 
@@ -245,18 +250,18 @@ def stored_generator(models: Models, record: Record, context: Context) -> Genera
     return generator
 
 
-def window_template(job: WindowData, record: Record, context: Context) -> tuple[Template, Array]:
+def window_template(subset: WindowData, record: Record, context: Context) -> tuple[Template, Array]:
     """The signal region's template, and the fold of each of its events. Format 1 stored both."""
     if "folds" in record.arrays:
         return Template.from_arrays(unnest("SR", record.arrays)), record.arrays["folds"]
-    trained = TrainedGenerator.from_record(job, record, context)
+    trained = TrainedGenerator.from_record(subset, record, context)
     template = trained.smoothed_template()
     return template, trained.folds(template)
 
 
 def validate_templates(inputs: Sequence[tuple[WindowData, Record]], context: Context) -> list[Record]:
     """Judge the closure of the side-bands and outer bands."""
-    return [_validate(TrainedGenerator.from_record(job, record, context)) for job, record in inputs]
+    return [_validate(TrainedGenerator.from_record(subset, record, context)) for subset, record in inputs]
 
 
 def shown(band: str, data: Events, template: Events) -> Arrays:
@@ -275,6 +280,6 @@ def _validate(trained: TrainedGenerator) -> Record:
     for band, data in bands.items():
         if min(len(data), len(bands[_ORIGINS[band]])) >= FEWEST_EVENTS and data.weights.sum() > 0:
             template = trained.smoothed_template(band, min(_MOST_JUDGED, 2 * len(data)))
-            closure[band] = closure_auc(data, template, trained.job.seed("closure", band), _MOST_JUDGED)
-            arrays |= shown(band, *map(trained.job.smoothing.undo, (data, template)))
+            closure[band] = closure_auc(data, template, trained.subset.seed("closure", band), _MOST_JUDGED)
+            arrays |= shown(band, *map(trained.subset.smoothing.undo, (data, template)))
     return Record({"closure": closure, "seconds": time.perf_counter() - start}, arrays)

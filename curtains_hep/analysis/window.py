@@ -61,7 +61,7 @@ class Models:
 
 @dataclass(frozen=True)
 class WindowData:
-    """One window, with only the events that it needs. ``smoothing`` has been applied to all of them.
+    """One window's *subset*: only the events that it needs. ``smoothing`` has been applied to all of them.
 
     Attributes:
         span: the masses that inform its background.

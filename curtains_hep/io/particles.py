@@ -36,7 +36,7 @@ _MOMENTUM = ("px", "py", "pz", "m")
 _ROWS_PER_WORKER = 10_000
 
 # The arguments of `cluster`, and the chunk's other columns.
-_Job = tuple[tuple[Array, Array, Collection[str], float], Arrays]
+_Piece = tuple[tuple[Array, Array, Collection[str], float], Arrays]
 
 
 def is_raw(names: Sequence[str]) -> bool:
@@ -59,7 +59,7 @@ def with_jets(table: Table, options: InputOptions, features: Sequence[str]) -> I
         del others[name]
     min_pt = MIN_JET_PT / GEV_PER_UNIT[options.unit]
 
-    def job(chunk: Chunk) -> _Job:
+    def piece(chunk: Chunk) -> _Piece:
         values = np.stack([as_numbers(name, chunk.read(name)) for name in _PARTICLE_COLUMNS], axis=1)
         padded = values.reshape(chunk.rows, PARTICLES, 3)
         present = padded[..., 0] != 0
@@ -67,12 +67,12 @@ def with_jets(table: Table, options: InputOptions, features: Sequence[str]) -> I
         rest = {name: copy(chunk.read(column)) for name, column in others.items()}
         return (padded[present], present.sum(axis=1), properties, min_pt), rest
 
-    jobs = map(job, table.chunks)
+    pieces = map(piece, table.chunks)
     useful = options.workers or table.rows // _ROWS_PER_WORKER
     if useful > 1:
-        done = _in_parallel(jobs, options.workers, useful)
+        done = _in_parallel(pieces, options.workers, useful)
     else:
-        done = ((cluster(*arguments), rest) for arguments, rest in jobs)
+        done = ((cluster(*arguments), rest) for arguments, rest in pieces)
     chunks = (Chunk.of(jets | rest) for jets, rest in done)
     names = [f"{part}j{jet}" for jet in "12" for part in (*_MOMENTUM, *PROPERTIES)]
     with closing(done):
@@ -88,7 +88,7 @@ def _needed(options: InputOptions, features: Sequence[str]) -> list[str]:
 
 
 def _in_parallel(
-    jobs: Iterable[_Job], workers: int | None, limit: int
+    pieces: Iterable[_Piece], workers: int | None, limit: int
 ) -> Generator[tuple[Arrays, Arrays], None, None]:
     """Results in order. Only a few chunks are under way at a time, so memory does not grow with the file."""
     waiting: deque[tuple[Future[Arrays], Arrays]] = deque()
@@ -102,7 +102,7 @@ def _in_parallel(
 
     with clusters.LocalDask(workers, preload=["fastjet", __name__]) as dask:
         dask.launch("cpu", limit)
-        for arguments, rest in jobs:
+        for arguments, rest in pieces:
             waiting.append((dask.submit("jets", cluster, *arguments, on_gpu=False), rest))
             if len(waiting) > 2 * dask.slots(None):
                 yield oldest()

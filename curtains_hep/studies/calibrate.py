@@ -141,7 +141,7 @@ class Calibrate(TrialStudy):
         # Tasks of equal cost start in this order, so a scan's windows follow one another.
         events = lru_cache(maxsize=2)(self._events)
 
-        def job(number: int, window: Window) -> WindowData:
+        def subset(number: int, window: Window) -> WindowData:
             config = self.config.model_copy(update={"seed": _seed(self.config, number), "blind": None})
             return WindowData.build(config, window, events(number))
 
@@ -154,7 +154,7 @@ class Calibrate(TrialStudy):
             for window in self._visible_windows()
         ]
         return unshuffled + [
-            self.trial(_name(number, window), str(window), partial(job, number, window))
+            self.trial(_name(number, window), str(window), partial(subset, number, window))
             for number in range(_scans(self.config))
             for window in self.windows
         ]

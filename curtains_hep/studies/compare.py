@@ -159,18 +159,18 @@ class Compare(TrialStudy):
             )
             for repeat in range(self.config.compare.seeds):
                 template, search = map(self.key, self._names(entry, repeat))
-                job = partial(self._job, entry, repeat)
+                subset = partial(self._subset, entry, repeat)
                 if template not in found:
                     step, models = build_and_measure_templates, (config.generator,)
                     found[template] = Task(
-                        template, group, "template", step, job, (), generator, models=models
+                        template, group, "template", step, subset, (), generator, models=models
                     )
                 found[search] = Task(
                     search,
                     group,
                     "search",
                     search_without_plots,
-                    partial(self._with_template, job, template),
+                    partial(self._with_template, subset, template),
                     (template,),
                     classifier,
                     models=(config.generator, config.classifier),
@@ -224,7 +224,7 @@ class Compare(TrialStudy):
         }
         return entry.classifier.applied(entry.generator.applied(self.config)).model_copy(update=draw)
 
-    def _job(self, entry: _Entry, repeat: int) -> WindowData:
+    def _subset(self, entry: _Entry, repeat: int) -> WindowData:
         config, window = self._config(entry, repeat), self.windows[entry.case.window]
         events, spare = self.samples["events"], None
         if self.is_blinded(window):
@@ -238,8 +238,8 @@ class Compare(TrialStudy):
             config, window, events, background=background, spare_signal=spare, samples=extra
         )
 
-    def _with_template(self, job: partial[WindowData], key: str) -> tuple[WindowData, Record]:
-        return job(), self.folder.load(key)
+    def _with_template(self, subset: partial[WindowData], key: str) -> tuple[WindowData, Record]:
+        return subset(), self.folder.load(key)
 
     def _method(self, entry: _Entry) -> Method:
         names = [self._names(entry, repeat) for repeat in range(self.config.compare.seeds)]

@@ -151,7 +151,7 @@ class Scan(Study):
         )
         return WindowKeys(template, validation, None if hidden.overlaps(sr) else search)
 
-    def job(self, window: Window, sample: str = "events") -> WindowData:
+    def subset(self, window: Window, sample: str = "events") -> WindowData:
         """A window's events, or with ``sample="validation"`` those of the validation region."""
         samples, is_search = self.samples, sample == "events"
         return WindowData.build(
@@ -175,11 +175,11 @@ class Scan(Study):
             if keys.template is None or keys.validation is None:
                 continue
             group, after = str(window), (keys.template,)
-            job, with_template = (
-                partial(self.job, window),
+            subset, with_template = (
+                partial(self.subset, window),
                 partial(self._with_template, window, keys.template),
             )
-            yield Task(keys.template, group, "template", build_templates, job, (), generator, 2 * size)
+            yield Task(keys.template, group, "template", build_templates, subset, (), generator, 2 * size)
             later = partial(Task, group=group, inputs=with_template, after=after, reuses_inputs=True)
             yield later(key=keys.validation, name="validation", step=validate_templates)
             if keys.search:
@@ -187,7 +187,7 @@ class Scan(Study):
 
     @cached_property
     def _validation_region(self) -> ValidationRegion:
-        return ValidationRegion(self, partial(self.job, sample="validation"))
+        return ValidationRegion(self, partial(self.subset, sample="validation"))
 
     @cached_property
     def _masses(self) -> Array:
@@ -207,7 +207,7 @@ class Scan(Study):
         )
 
     def _with_template(self, window: Window, key: str) -> tuple[WindowData, Record]:
-        return self.job(window), self.folder.load(key)
+        return self.subset(window), self.folder.load(key)
 
     def _outcomes(self, failures: Mapping[str, str]) -> dict[Window, _Outcome]:
         outcomes = {}

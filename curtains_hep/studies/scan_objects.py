@@ -52,7 +52,7 @@ class ScanObjects:
         window = self._searched_window(name)
         events, scores = self._scored(window.sr)
         # With `half_data`, or an idealised template, only half of the window was analysed.
-        analysed = np.isin(events.ids, self.scan.job(window).data.ids)
+        analysed = np.isin(events.ids, self.scan.subset(window).data.ids)
         return self._frame(events[analysed], score=scores[analysed])
 
     def excess_events(self) -> pd.DataFrame:
@@ -67,14 +67,14 @@ class ScanObjects:
     def template(self, name: WindowName, band: str) -> pd.DataFrame:
         """The template of one band of a window."""
         window = self._searched_window(name)
-        job, record = self.scan.job(window), self._record(window, "template")
+        subset, record = self.scan.subset(window), self._record(window, "template")
         if band == "SR":
-            template = window_template(job, record, Context())[0]
+            template = window_template(subset, record, Context())[0]
         else:
-            template = TrainedGenerator(job, self.generator(name)).sample(band)
+            template = TrainedGenerator(subset, self.generator(name)).sample(band)
         # The first release's generators worked on the features as they were read.
         return self._frame(
-            template if is_first_release(self.result) else job.smoothing.undo(template), ids=False
+            template if is_first_release(self.result) else subset.smoothing.undo(template), ids=False
         )
 
     def generator(self, name: WindowName) -> Generator:

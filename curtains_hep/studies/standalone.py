@@ -60,5 +60,5 @@ def fit_generator(
     bands = settings.window(sr)
     check_sample(settings, events, [bands], background)
     extra = {key: sample.with_features(events.names) for key, sample in (samples or {}).items()}
-    job = WindowData.build(settings, bands, events, background=background, samples=extra)
-    return TrainedGenerator.fit([job], Context(device))[0]
+    subset = WindowData.build(settings, bands, events, background=background, samples=extra)
+    return TrainedGenerator.fit([subset], Context(device))[0]

@@ -70,11 +70,11 @@ class TrialStudy(Study):
         """Trials on blinded events have keys of their own, so that unblinding repeats them."""
         return f"blinded/{name}" if self.config.blind else name
 
-    def trial(self, name: str, group: str, job: Callable[[], WindowData], bare: bool = False) -> Task:
+    def trial(self, name: str, group: str, subset: Callable[[], WindowData], bare: bool = False) -> Task:
         """The task that searches one window and keeps the result alone. A ``bare`` one makes no checks."""
         stack = stack_label(self.config, "generator") or stack_label(self.config, "classifier")
         return Task(
-            self.key(name), group, "trial", count_windows if bare else analyse_windows, job, stack=stack
+            self.key(name), group, "trial", count_windows if bare else analyse_windows, subset, stack=stack
         )
 
     def result(self, name: str) -> WindowResult | None:

@@ -21,11 +21,11 @@ class ValidationRegion:
 
     Args:
         plan: the scan's.
-        job: gives a window's events in the region.
+        subset: gives a window's events in the region.
     """
 
-    def __init__(self, plan: StoredPlan, job: Callable[[Window], WindowData]) -> None:
-        self._plan, self._job = plan, job
+    def __init__(self, plan: StoredPlan, subset: Callable[[Window], WindowData]) -> None:
+        self._plan, self._subset = plan, subset
         self._thin: dict[Window, str | None] = {}
         if "validation" in plan.samples:
             self._masses = sorted_masses(plan.samples["validation"])
@@ -38,8 +38,8 @@ class ValidationRegion:
         config = self._plan.config
         for window in (window for window, thin in self._thin.items() if not thin):
             stack = stack_label(config, "generator") or stack_label(config, "classifier")
-            job = partial(self._job, window)
-            yield Task(_key(window), str(window), "validation region", analyse_windows, job, stack=stack)
+            subset = partial(self._subset, window)
+            yield Task(_key(window), str(window), "validation region", analyse_windows, subset, stack=stack)
 
     def results(self, failures: Mapping[str, str]) -> Iterator[WindowResult]:
         folder = self._plan.folder

@@ -29,9 +29,9 @@ def test_a_template_depends_on_neither_the_signal_regions_features_nor_labels(ge
     options = {} if generator == "sidebands" else {generator: {"max_steps": 10}}
 
     def template(sample):
-        job = job_for(sample, generator=generator, options=options)
-        (record,) = build_templates([job], Context())
-        return record.arrays | window_template(job, record, Context())[0].to_arrays()
+        subset = job_for(sample, generator=generator, options=options)
+        (record,) = build_templates([subset], Context())
+        return record.arrays | window_template(subset, record, Context())[0].to_arrays()
 
     first, second = template(events), template(scrambled(events, SR))
     assert first.keys() == second.keys()
@@ -41,9 +41,9 @@ def test_a_template_depends_on_neither_the_signal_regions_features_nor_labels(ge
 
 
 def test_copies_of_one_source_share_a_fold():
-    job = job_for(simulate(10_000, seed=1), generator="sidebands", oversampling=20)
-    record = build_templates([job], Context())[0]
-    template, folds = window_template(job, record, Context())
+    subset = job_for(simulate(10_000, seed=1), generator="sidebands", oversampling=20)
+    record = build_templates([subset], Context())[0]
+    template, folds = window_template(subset, record, Context())
     sources = template.source_ids
     assert len(set(sources)) < len(sources) / 5
     assert len(set(zip(sources, folds, strict=True))) == len(set(sources))

@@ -19,13 +19,15 @@ def test_a_generator_serves_every_classifier(generator, device):
     options = {CLASSIFIERS[-1]: {"max_iter": 10}, "supervised": {"trees": 20}}
     if "max_steps" in registry.load("generator", generator).Options.model_fields:
         options[generator] = {"max_steps": 20}
-    jobs = [
+    subsets = [
         job_for(events, background=background, generator=generator, classifier=name, folds=2, options=options)
         for name in CLASSIFIERS
     ]
-    template = build_templates(jobs[:1], Context(device))[0]
+    template = build_templates(subsets[:1], Context(device))[0]
     for name, record in zip(
-        CLASSIFIERS, search_without_plots([(job, template) for job in jobs], Context(device)), strict=True
+        CLASSIFIERS,
+        search_without_plots([(subset, template) for subset in subsets], Context(device)),
+        strict=True,
     ):
         window = WindowResult(**record.values)
         assert window.valid, name

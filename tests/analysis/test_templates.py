@@ -21,12 +21,12 @@ def path(model):
 
 
 def test_a_record_is_small_and_gives_the_fitted_generators_template_and_curve():
-    job = job_for(EVENTS, generator="cathode-local", options={"cathode-local": {"max_steps": 10}})
-    (trained,) = templates.TrainedGenerator.fit([job], Context())
+    subset = job_for(EVENTS, generator="cathode-local", options={"cathode-local": {"max_steps": 10}})
+    (trained,) = templates.TrainedGenerator.fit([subset], Context())
     record = trained.record()
     assert sum(values.nbytes for values in record.arrays.values()) < 50_000
     assert record.arrays["losses.density"].shape == (10, 2)
-    template, _ = templates.window_template(job, record, Context())
+    template, _ = templates.window_template(subset, record, Context())
     np.testing.assert_array_equal(template.features, trained.sample().features)
 
 
@@ -59,10 +59,10 @@ def test_a_templates_own_groups_each_stay_in_one_fold():
 def test_a_huge_window_is_thinned_evenly(monkeypatch):
     monkeypatch.setattr(templates, "MOST_EVENTS", 2000)
     trained = fit_generator("curtains-f4f", EVENTS, "3400:3600")
-    sources, outside = trained._sources, trained.job.outside
+    sources, outside = trained._sources, trained.subset.outside
     assert len(sources) == pytest.approx(2000, rel=0.1)
     assert sources.mass.mean() == pytest.approx(
-        outside.mass[trained.job.span.contains(outside.mass)].mean(), abs=30
+        outside.mass[trained.subset.span.contains(outside.mass)].mean(), abs=30
     )
     assert len(trained.sample()) == max(2000, len(trained.data()))
 
@@ -88,9 +88,9 @@ class Library(BoostedTrees):
 
 
 def test_a_view_holds_the_latent_space_and_the_density():
-    job = job_for(EVENTS[EVENTS.labels == 0], classifier=path(Library))
-    view = classifier_view(job.models, templates.build_templates([job], Context())[0], Context())
-    seen = view(job.data)
+    subset = job_for(EVENTS[EVENTS.labels == 0], classifier=path(Library))
+    view = classifier_view(subset.models, templates.build_templates([subset], Context())[0], Context())
+    seen = view(subset.data)
     assert seen.names[0] == "latent mj1" and seen.names[-1] == "log density"
     np.testing.assert_allclose(np.corrcoef(seen.features[:, :-1].T), np.eye(5), atol=0.1)
 

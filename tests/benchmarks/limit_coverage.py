@@ -49,8 +49,8 @@ def experiment(out, config, strength, number):
         seed = derive_seed(strength, number)
         events = simulate(EVENTS, np.random.default_rng(seed).poisson(strength), seed=seed).without_labels()
         (window,) = config.scan_windows(events.mass)
-        job = WindowData.build(config.model_copy(update={"seed": seed}), window, events)
-        write_record(path, count_windows([job], Context())[0])
+        subset = WindowData.build(config.model_copy(update={"seed": seed}), window, events)
+        write_record(path, count_windows([subset], Context())[0])
     return WindowResult(**read_values(path))
 
 

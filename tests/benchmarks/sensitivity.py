@@ -81,9 +81,9 @@ def analyse(case, background, signal, draw):
     windows = f"{case.centre - 100}:{case.centre + 100}:200"
     config = load_config(windows=windows, features=background.names, seed=draw)
     events, spare = inject(background, signal, case.injected, 0 if case.fixed else draw)
-    job = WindowData.build(config, config.scan_windows(events.mass)[0], events, spare_signal=spare[:4000])
+    subset = WindowData.build(config, config.scan_windows(events.mass)[0], events, spare_signal=spare[:4000])
     start = time.process_time()
-    values = analyse_windows([job], Context())[0].values
+    values = analyse_windows([subset], Context())[0].values
     result = WindowResult(**{key: values[key] for key in values.keys() & WindowResult.model_fields.keys()})
     return {
         "z": result.z or 0.0,

@@ -47,8 +47,12 @@ class Mlp(Classifier):
     def fit_many(
         cls, classifiers: Sequence[Self], data: Sequence[Sample], templates: Sequence[Sample]
     ) -> None:
-        jobs = [model._job(*classes) for model, *classes in zip(classifiers, data, templates, strict=True)]
-        trained = nn.train_stack(classifiers, classifiers[0]._build, [nn.Perceptron.gradient], jobs, "mlp")
+        trainings = [
+            model._training(*classes) for model, *classes in zip(classifiers, data, templates, strict=True)
+        ]
+        trained = nn.train_stack(
+            classifiers, classifiers[0]._build, [nn.Perceptron.gradient], trainings, "mlp"
+        )
         for classifier, parameters in zip(classifiers, trained, strict=True):
             classifier.parameters = parameters
 
@@ -68,7 +72,7 @@ class Mlp(Classifier):
     def _standardise(self, features: Array) -> Array:
         return (features - self.moments[0]) / self.moments[1]
 
-    def _job(self, data: Sample, template: Sample) -> Training:
+    def _training(self, data: Sample, template: Sample) -> Training:
         data, template = (
             replace(sample, weights=positive_weights(sample.features, sample.weights))
             for sample in (data, template)

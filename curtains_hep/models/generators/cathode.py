@@ -109,12 +109,12 @@ class CathodeLocal(NetworkGenerator):
         )
         return nn.Flow.of_autoregressions(features, self.options.layers, layer)
 
-    def _train(self, models: Sequence[Self], jobs: Sequence[Training], features: int) -> list[Array]:
+    def _train(self, models: Sequence[Self], trainings: Sequence[Training], features: int) -> list[Array]:
         def loss(flow: Any, batch: Tensor) -> Tensor:
             return -flow.log_density(*batch.split([features, 1], 1)).mean(1)
 
         return nn.train_stack(
-            models, partial(self._build, features), [nn.differentiate(loss)], jobs, "density"
+            models, partial(self._build, features), [nn.differentiate(loss)], trainings, "density"
         )
 
 
@@ -128,13 +128,13 @@ class CathodeFull(CathodeLocal):
     def _fit_scaling(self, events: Events) -> Scaling:
         return Scaling.fit(events, "morph" if self.options.morph else "logit", 2, _SPECTRUM_PIECES)
 
-    def _job(self, data: TrainingData) -> Training:
-        job = super()._job(data)
+    def _training(self, data: TrainingData) -> Training:
+        training = super()._training(data)
         if self.options.morph:
             # The flow deals in normal scores, so a morph that is finer near the window can turn them back.
             near = data.events[data.window.span.contains(data.events.mass)]
             self.scaling = Scaling.fit(self._in_frame(near), "morph", 2, reach_pieces(near))
-        return job
+        return training
 
     def _framed(self, mass: Array) -> Array:
         """Squeeze the far masses together, which keeps the fit's detail for those near the window."""

@@ -120,7 +120,7 @@ class Curtains(NetworkGenerator):
         )
         return nn.Flow.of_couplings(features, options.couplings, layer)
 
-    def _train(self, models: Sequence[Self], jobs: Sequence[Training], features: int) -> list[Array]:
+    def _train(self, models: Sequence[Self], trainings: Sequence[Training], features: int) -> list[Array]:
         diameter = 2 * math.sqrt(features)
         schedule = nn.temperatures(diameter, self.options.blur, self.options.scaling).to(self.context.device)
 
@@ -132,4 +132,4 @@ class Curtains(NetworkGenerator):
             )
 
         gradients = [nn.differentiate(partial(loss, down=down)) for down in (False, True)]
-        return nn.train_stack(models, partial(self._build, features), gradients, jobs, "transport")
+        return nn.train_stack(models, partial(self._build, features), gradients, trainings, "transport")

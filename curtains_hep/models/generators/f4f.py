@@ -197,7 +197,7 @@ class _Splines(NetworkGenerator):
             "bound": bound,
         }
 
-    def _train(self, models: Sequence[Self], jobs: Sequence[Training], features: int) -> list[Array]:
+    def _train(self, models: Sequence[Self], trainings: Sequence[Training], features: int) -> list[Array]:
         def base_loss(density: Any, batch: Tensor, side: int) -> Tensor:
             inputs, mass = batch[:, side].split([features, 1], 1)
             return -density.log_density(inputs * _STRETCH, mass).mean(1)
@@ -211,7 +211,7 @@ class _Splines(NetworkGenerator):
 
         def run(build: Callable[[], nn.Flow], objective: Callable[..., Tensor], name: str) -> list[Array]:
             gradients = [nn.differentiate(partial(objective, side=side)) for side in (0, 1)]
-            return nn.train_stack(models, build, gradients, jobs, name)
+            return nn.train_stack(models, build, gradients, trainings, name)
 
         build_base = partial(self._build_base, features)
         base = nn.restore(build_base, run(build_base, base_loss, "base"), self.context.device)

@@ -51,8 +51,10 @@ class NetworkGenerator(Generator):
 
     @classmethod
     def fit_many(cls, generators: Sequence[Self], data: Sequence[TrainingData]) -> None:
-        jobs = [generator._job(window_data) for generator, window_data in zip(generators, data, strict=True)]
-        trained = generators[0]._train(generators, jobs, len(data[0].events.names))
+        trainings = [
+            generator._training(window_data) for generator, window_data in zip(generators, data, strict=True)
+        ]
+        trained = generators[0]._train(generators, trainings, len(data[0].events.names))
         for generator, parameters in zip(generators, trained, strict=True):
             generator.parameters = parameters
 
@@ -75,10 +77,10 @@ class NetworkGenerator(Generator):
         """One window's untrained flow."""
 
     @abstractmethod
-    def _train(self, models: Sequence[Self], jobs: Sequence[Training], features: int) -> list[Array]:
-        """Each job's trained parameters. A row of a job's table is an event's inputs and then its mass."""
+    def _train(self, models: Sequence[Self], trainings: Sequence[Training], features: int) -> list[Array]:
+        """The parameters that each training ends with. A row of its table is an event's inputs and then its mass."""
 
-    def _job(self, data: TrainingData) -> Training:
+    def _training(self, data: TrainingData) -> Training:
         data = replace(data, events=with_positive_weights(data.events))
         centre = data.window.sr.centre
         self.frame = np.array([centre, data.window.sb2.high - centre])

@@ -43,10 +43,10 @@ def draw_batches(weights: Array, size: int, rng: np.random.Generator, steps: int
 
 
 class Feed:
-    """Hands out a job's batches and learning rates for any range of steps."""
+    """Hands out a training's batches and learning rates for any range of steps."""
 
-    def __init__(self, job: Training, options: TrainingOptions) -> None:
-        self.job, self.options = job, options
+    def __init__(self, training: Training, options: TrainingOptions) -> None:
+        self.training, self.options = training, options
         self._number, self._rows = 0, self._draw(0)
         whole = options.epochs * len(self._rows)
         self.steps = min(whole, options.max_steps or whole)
@@ -68,4 +68,4 @@ class Feed:
         return np.where(progress < 1, self.options.learning_rate * shape, 0.0)
 
     def _draw(self, number: int) -> Array:
-        return self.job.epoch(np.random.default_rng([self.job.seed, number]))
+        return self.training.epoch(np.random.default_rng([self.training.seed, number]))

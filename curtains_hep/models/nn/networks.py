@@ -61,7 +61,7 @@ def train_network(
     shapes = [np.shape(column)[1:] for column in columns]
     widths = [shape[0] if shape else 1 for shape in shapes]
     odds = np.ones(len(table)) if weights is None else positive_weights(table, weights)
-    job = Training(
+    training = Training(
         table, partial(draw_batches, odds, model.options.batch_size), derive_seed(model.seed, name)
     )
 
@@ -69,9 +69,9 @@ def train_network(
         parts = zip(batch[0].T.split(widths, dim=1), shapes, strict=True)
         return loss(network, *(part.reshape(-1, *shape) for part, shape in parts)).mean()[None]
 
-    network = seeded(build, job.seed).to(model.context.device)
+    network = seeded(build, training.seed).to(model.context.device)
     _, (model.loss_curves[name],) = optimise(
-        network, [differentiate(mean_loss)], [job], model.options, model.context, name, stacked=False
+        network, [differentiate(mean_loss)], [training], model.options, model.context, name, stacked=False
     )
     # A copy with parameters of its own computes exactly as one that is loaded later will.
     return load_network(model, build, network_state(network))

@@ -52,7 +52,7 @@ def train_stack(
     models: Sequence[Plugin],
     build: Callable[[], nn.Module],
     gradients: Sequence[Gradient],
-    jobs: Sequence[Training],
+    trainings: Sequence[Training],
     name: str,
 ) -> list[Array]:
     """Train one network for each model, all at once, and return each one's parameters.
@@ -63,12 +63,12 @@ def train_stack(
         models: with equal options and context. Each gets its loss curve.
         build: makes one network out of ``nn.Linear`` layers.
         gradients: used in turn, one per step.
-        jobs: each model's training set.
+        trainings: each model's training set.
         name: that of the loss curves and the checkpoints.
     """
     options, context = models[0].options, models[0].context
-    network = stack([seeded(build, job.seed) for job in jobs]).to(context.device)
-    parameters, curves = optimise(network, gradients, jobs, options, context, name, stacked=True)
+    network = stack([seeded(build, training.seed) for training in trainings]).to(context.device)
+    parameters, curves = optimise(network, gradients, trainings, options, context, name, stacked=True)
     for model, curve in zip(models, curves, strict=True):
         model.loss_curves[name] = curve
     return list(parameters.read())
@@ -77,24 +77,24 @@ def train_stack(
 def optimise(
     network: nn.Module,
     gradients: Sequence[Gradient],
-    jobs: Sequence[Training],
+    trainings: Sequence[Training],
     options: TrainingOptions,
     context: Context,
     name: str,
     stacked: bool,
 ) -> tuple[FlatParameters, list[Array]]:
-    """Train ``network`` in place, and return its parameters and each job's loss curve.
+    """Train ``network`` in place, and return its parameters and each training's loss curve.
 
     A step of a ``stacked`` network is a pure function of its batch, so a GPU replays it as a CUDA graph. Any
     other network may draw random numbers, which are seeded, and may update buffers, which are saved.
     """
-    feeds = [Feed(job, options) for job in jobs]
-    tables = [torch.as_tensor(job.table, device=context.device) for job in jobs]
-    parameters = FlatParameters(network, len(jobs))
+    feeds = [Feed(training, options) for training in trainings]
+    tables = [torch.as_tensor(training.table, device=context.device) for training in trainings]
+    parameters = FlatParameters(network, len(trainings))
     optimiser, last = _Adam(parameters, options), max(feed.steps for feed in feeds)
-    losses = parameters.values.new_zeros(last, len(jobs))
+    losses = parameters.values.new_zeros(last, len(trainings))
     progress = [*optimiser.state, losses, *(() if stacked else network.buffers())]
-    name = f"{name}-{derive_seed(last, *(job.seed for job in jobs))}"
+    name = f"{name}-{derive_seed(last, *(training.seed for training in trainings))}"
     saved = context.checkpoint.load(name)
     for number, tensor in enumerate(progress if saved else ()):
         tensor.copy_(torch.tensor(saved[str(number)]))  # type: ignore[index]

@@ -34,7 +34,7 @@ from curtains_hep.studies.limits.outcome import Outcome, fb_per_event
 from curtains_hep.studies.limits.plan import UNNAMED, Signal, Variation, add_signal, make_plan, plain_z
 from curtains_hep.studies.limits.rounds import Decision, Draw, Review, next_draws, review
 from curtains_hep.studies.trials import TrialStudy
-from curtains_hep.windows import Band, Window
+from curtains_hep.windows import Window
 
 __all__ = ["Limits"]
 
@@ -82,7 +82,10 @@ class Limits(TrialStudy):
     def tasks(self) -> list[Task]:
         searches = {self._data_name(signal): signal for signal in self.signals if self._searched(signal)}
         return [
-            *(self.trial(name, "data", partial(self._data_job, signal)) for name, signal in searches.items()),
+            *(
+                self.trial(name, "data", partial(self._data_subset, signal))
+                for name, signal in searches.items()
+            ),
             *(task for signal in self.signals for task in self._schedule(signal).tasks),
         ]
 
@@ -142,8 +145,8 @@ class Limits(TrialStudy):
         schedule.tasks += [self._trial(signal, signal, draw) for draw in draws]
 
     def _trial(self, signal: Signal, sample: Signal | Variation, draw: Draw) -> Task:
-        job = partial(self._trial_job, signal, sample, draw)
-        return self.trial(_trial_name(sample, draw), sample.name, job, bare=True)
+        subset = partial(self._trial_subset, signal, sample, draw)
+        return self.trial(_trial_name(sample, draw), sample.name, subset, bare=True)
 
     def _review(
         self, signal: Signal, draws: Sequence[Draw], ladder: Ladder | None, cut: float | None
@@ -154,17 +157,17 @@ class Limits(TrialStudy):
         data = self._valid_data(signal) if cut else None
         return Review(trials, ladder, cut_statistic(counted(data, cut)) if data and cut else None)
 
-    def _data_job(self, signal: Signal) -> WindowData:
-        return self._job(signal, self.samples["events"])
+    def _data_subset(self, signal: Signal) -> WindowData:
+        return self._subset(signal, self.samples["events"])
 
-    def _trial_job(self, signal: Signal, sample: Signal | Variation, draw: Draw) -> WindowData:
+    def _trial_subset(self, signal: Signal, sample: Signal | Variation, draw: Draw) -> WindowData:
         """A varied sample meets the same pseudo-data and seeds as the nominal one, so their noise cancels."""
         seed = derive_seed(self.config.seed, draw)
         background = self._shuffler(self.windows[signal.window]).draw(seed)
         events = add_signal(background, self.samples[f"signals/{sample.key}"], draw.strength, seed)
-        return self._job(signal, events, seed=seed, blind=None)
+        return self._subset(signal, events, seed=seed, blind=None)
 
-    def _job(self, signal: Signal, events: Events, **changes: Any) -> WindowData:
+    def _subset(self, signal: Signal, events: Events, **changes: Any) -> WindowData:
         cuts = tuple(sorted({*self.config.cuts, *signal.cuts}, reverse=True))
         config = self.config.model_copy(update={"cuts": cuts, **changes})
         samples = {name: self.samples[f"extra/{name}"] for name in registry.extra_samples(config)}

@@ -20,7 +20,7 @@ from curtains_hep.models.nn.training import differentiate, train_stack
 build = partial(Perceptron, 3, 8, 2)
 
 
-def job(seed, events):
+def training(seed, events):
     rng = np.random.default_rng(seed)
     features = rng.normal(size=(events, 3))
     table = np.column_stack([features, features[:, 0] > features[:, 1], rng.uniform(0.5, 2, events)])
@@ -57,9 +57,12 @@ def trained_by_torch(one, options):
 @pytest.mark.parametrize("gradient", [differentiate(loss), Perceptron.gradient], ids=["autograd", "by hand"])
 def test_each_model_of_a_stack_trains_as_torch_would_train_it_alone(gradient, device):
     options = TrainingOptions(epochs=6, learning_rate=0.003, clip=0.2, weight_decay=0.01)
-    jobs, models = [job(1, 100), job(2, 230)], [Mlp(options, context=Context(device)) for _ in "ab"]
-    trained = train_stack(models, build, [gradient], jobs, "test")
-    for one, model, parameters in zip(jobs, models, trained, strict=True):
+    trainings, models = (
+        [training(1, 100), training(2, 230)],
+        [Mlp(options, context=Context(device)) for _ in "ab"],
+    )
+    trained = train_stack(models, build, [gradient], trainings, "test")
+    for one, model, parameters in zip(trainings, models, trained, strict=True):
         expected, losses = trained_by_torch(one, options)
         np.testing.assert_allclose(parameters, expected, atol=1e-4)
         np.testing.assert_allclose(model.loss_curves["test"], list(enumerate(losses, 1)), atol=1e-4)
@@ -77,7 +80,7 @@ def test_every_parameter_is_aligned_as_torch_compile_assumes(features):
 
 def test_the_perceptron_gradient_is_that_of_autograd():
     network = stack([seeded(build, seed) for seed in (1, 2)])
-    batch = torch.from_numpy(np.stack([job(seed, 40).table.T for seed in (1, 2)]))
+    batch = torch.from_numpy(np.stack([training(seed, 40).table.T for seed in (1, 2)]))
     for ours, expected in zip(
         network.gradient(batch)[1], differentiate(loss)(network, batch)[1], strict=True
     ):
@@ -86,7 +89,7 @@ def test_the_perceptron_gradient_is_that_of_autograd():
 
 def test_training_leaves_the_callers_random_state_alone():
     before = torch.get_rng_state()
-    train_stack([Mlp(TrainingOptions(epochs=1))], build, [Perceptron.gradient], [job(1, 50)], "test")
+    train_stack([Mlp(TrainingOptions(epochs=1))], build, [Perceptron.gradient], [training(1, 50)], "test")
     assert torch.equal(torch.get_rng_state(), before)
 
 
