@@ -78,7 +78,7 @@ class NetworkGenerator(Generator):
 
     @abstractmethod
     def _train(self, models: Sequence[Self], trainings: Sequence[Training], features: int) -> list[Array]:
-        """The parameters that each training ends with. A row of its table is an event's inputs and then its mass."""
+        """The trained parameters of each. A row of a table is an event's inputs and then its mass."""
 
     def _training(self, data: TrainingData) -> Training:
         data = replace(data, events=with_positive_weights(data.events))
