@@ -18,6 +18,7 @@ from curtains_hep.stats.background import Background
 from curtains_hep.stats.binning import Counts
 from curtains_hep.stats.shapes import survives_step
 from curtains_hep.stats.significance import TRUSTED
+from curtains_hep.stats.weighting import LOOSEST
 
 __all__ = ["Examination", "Treatment", "examine"]
 
@@ -39,6 +40,11 @@ _EVENTS_PER_TERM, _MOST_TERMS = 4, 6
 _LOOKALIKES = (2, 6)
 # No smooth drift makes them this much rarer within one and a half windows.
 _FEWEST_LOOKALIKES = 0.2
+# A cut is moved by these standard deviations of a feature, and peaks are sought so many windows away.
+_MOVES, _MOST_MOVED = (-0.6, -0.3, 0.3, 0.6), 3
+_OTHER_PLACES = (-2, -1.5, -1, 1, 1.5, 2)
+# Among those 72 tests, chance reaches this once in a few hundred times. Sculpting keeps over half of its own.
+_MOVED_Z, _MOVED_SHARE = 4.0, 0.4
 
 
 @dataclass(frozen=True)
@@ -70,8 +76,9 @@ def examine(found: Classification, treatment: Treatment) -> tuple[Finding, Exami
         if examined and examined[-1].finding.passed and selection is not found.by_folds:
             continue
         item = Examination(found, selection, treatment, tuple(examined))
-        # A variant of a selection that failed is no second chance for the same events.
-        if not any(item.resembles(other) and not other.finding.passed for other in examined):
+        failed = [other.finding for other in examined if item.resembles(other) and not other.finding.passed]
+        # The same events get a second hearing only if a contest of shapes was close, since that is noisy.
+        if not failed or (len(failed) == 1 and failed[0].close):
             examined.append(item)
     best = next((item for item in examined if item.finding.passed), None)
     if best is None:
@@ -121,16 +128,17 @@ class Examination:
         features, carried = self._carriers()
         # Against true background of the same masses, the shape of an excess says nothing about its cause.
         shape = finding.checks if found.bins.interpolates else ()
+        others = (
+            *self._frozen_checks(),
+            *self._sculpting_checks(),
+            *self._kinematics_checks(),
+            *self._moved_checks((finding.mass - found.sr.centre) / found.sr.width),
+            *self.treatment.checks,
+        )
         return finding.model_copy(
             update={
-                "checks": (
-                    *shape,
-                    *self._frozen_checks(),
-                    *self._sculpting_checks(),
-                    *self._kinematics_checks(),
-                    *self.treatment.checks,
-                    carried,
-                ),
+                "checks": (*shape, *others, carried),
+                "close": finding.close and all(check.passed for check in others),
                 "elsewhere": finding.elsewhere and bool(shape),
                 "efficiency": efficiency,
                 "features": features,
@@ -158,12 +166,37 @@ class Examination:
             question = "Does it stay under a plain cut on the features, the same at every mass?"
             yield Check(question=question, passed=passed, answer=answer)
         # It takes two features to confine the mass from both sides. One alone gives a turn-on.
-        if (
-            self.found.bins.interpolates
-            and np.count_nonzero(self._losses >= _CARRIES) > 1
-            and sizes[0] < inside
-        ):
+        if self.found.bins.interpolates and len(self._carrying) > 1 and sizes[0] < inside:
             yield _lookalikes_check(Counts.of_cuts(self.found.bins, scored, looser, exclusive=True)[[0]])
+
+    def _moved_checks(self, place: float) -> Iterator[Check]:
+        """Where features fix the mass, a cut that is moved in one of them sculpts a peak at another mass.
+
+        Unlike the placebo judges, this knows where to look, so it sees that in few events. The excess lies
+        ``place`` window widths from the middle of the SR.
+        """
+        found, scored, (cut, naive_z, _) = self.found, self.selection.scored, self.cut
+        offsets = found.bins.offsets - place
+        steps = [step for step in _OTHER_PLACES if offsets[0] + 1 < step < offsets[-1] - 1]
+        if not (found.bins.interpolates and steps):
+            return
+        rows, parts = np.flatnonzero((scored.tails >= cut) & (scored.tails < LOOSEST)), []
+        for column in self._carrying[:_MOST_MOVED]:
+            spread = found.data.features[:, column].std()
+            for move in _MOVES:
+                features, tails = found.features[rows], np.ones(len(scored.tails))
+                features[:, column] += move * spread
+                tails[rows] = self.selection.tails_of(rows, features)
+                parts.append(Counts.of_cuts(found.bins, replace(scored, tails=tails), [cut]))
+        here, *there = (found.test.at_place(Counts.stack(parts), place + step) for step in (0, *steps))
+        # A cut that keeps the rest of a true signal shows it best at the same mass.
+        z = float(np.max(np.where(np.array(there) > here, there, 0)))
+        passed = z < max(_MOVED_Z, _MOVED_SHARE * naive_z)
+        answer = (
+            f"{'Yes' if passed else 'No'}: the moved cuts' strongest peak at another mass has an "
+            f"uncalibrated significance of {z:.1f}, and the excess has {naive_z:.1f}."
+        )
+        yield Check(question="Does it stay at its mass when the cut is moved?", passed=passed, answer=answer)
 
     def _kinematics_checks(self) -> Iterator[Check]:
         """A resonance has one mass, whatever its features. Events whose features fix their mass do not."""
@@ -217,9 +250,14 @@ class Examination:
         tails = self.selection.tails_of(np.tile(rows, len(altered)), np.concatenate(altered))
         return (tails.reshape(len(altered), -1) >= self.cut[0]).mean(1)
 
-    def _carriers(self) -> tuple[tuple[str, ...], Check]:
+    @property
+    def _carrying(self) -> list[int]:
+        """The columns that carry the excess, the most telling first. There is always one."""
         lost = self._losses
-        order = [column for column in np.argsort(-lost) if lost[column] >= min(_CARRIES, lost.max())]
+        return [column for column in np.argsort(-lost) if lost[column] >= min(_CARRIES, lost.max())]
+
+    def _carriers(self) -> tuple[tuple[str, ...], Check]:
+        lost, order = self._losses, self._carrying
         shares = ", ".join(f"{self.treatment.names[column]} ({lost[column]:.0%})" for column in order)
         answer = f"The share of its events that fail the cut with another event's value: {shares}."
         check = Check(question="Which features carry it?", passed=True, answer=answer)

@@ -42,6 +42,8 @@ class Finding(Result):
     """With `mass` and `width`, a first estimate of its peak."""
     elsewhere: bool
     """Whether it is only the flank of a peak beside the window."""
+    close: bool = False
+    """Whether its peak beat every other shape, if perhaps by too little."""
     span: tuple[float, float]
     gaps: tuple[tuple[float, float], ...]
     """The masses within `span` that its background was not fitted to."""
@@ -95,6 +97,7 @@ def examine_shape(
         events=excess[0, counts.bins.inside].sum(),
         span=(edges[0], edges[-1]) if counts.bins.interpolates else (sr.low, sr.high),
         elsewhere=outcome.leads["neighbour"] <= min(margin, *outcome.leads.values()),
+        close=stands and min(outcome.leads.values()) > 0,
         gaps=tuple(zip(edges[:-1][unused], edges[1:][unused], strict=True)),
     )
 

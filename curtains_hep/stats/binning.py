@@ -176,6 +176,12 @@ class Counts:
         total = _POISSON * (sums / widths).max() * widths * visible
         return cls(bins, (sums / unit)[None], (total / unit)[None], unit[None])
 
+    @classmethod
+    def stack(cls, parts: Sequence[Counts]) -> Counts:
+        """The selections of all ``parts``, which have the same bins."""
+        columns = zip(*((part.passed, part.total, part.unit) for part in parts), strict=True)
+        return cls(parts[0].bins, *map(np.concatenate, columns))
+
     def __getitem__(self, rows: Array | list[int]) -> Counts:
         return Counts(self.bins, self.passed[rows], self.total[rows], self.unit[rows])
 

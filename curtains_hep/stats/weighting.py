@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,9 +13,10 @@ from curtains_hep.lookup import places
 from curtains_hep.stats.background import Background
 from curtains_hep.stats.binning import Counts, MassBins, Scored
 
-__all__ = ["ScoreTest", "ranked_tails"]
+__all__ = ["LOOSEST", "ScoreTest", "ranked_tails"]
 
-_LOOSEST = 0.3
+LOOSEST = 0.3
+"""No test looks beyond this fraction of the events."""
 # Each class of scores holds this much less background than the last. Finer classes gain under 2% in z.
 _CLASS_RATIO = 3.0
 # The background in the signal region that the tightest class, and the tightest weighting, are to keep.
@@ -26,7 +27,7 @@ _SCALES = (0.05, 0.0025, 0.000125)
 
 def ranked_tails(scores: Array, draws: Array) -> Array:
     """The fraction of the same events that scores higher, or 1 where that is too loose to matter."""
-    count = int(_LOOSEST * len(scores)) + 1
+    count = int(LOOSEST * len(scores)) + 1
     top = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
     tails = np.ones(len(scores))
     tails[top[np.lexsort((draws[top], -scores[top]))]] = (np.arange(len(top)) + 0.5) / len(scores)
@@ -48,8 +49,8 @@ class ScoreTest:
     @property
     def classes(self) -> Array:
         """The cuts that part the scores into classes, from loose to tight."""
-        count = np.log(max(_LOOSEST * self.events / _FEWEST_IN_CLASS, 1)) / np.log(_CLASS_RATIO)
-        return _LOOSEST / _CLASS_RATIO ** np.arange(min(int(count), 11) + 1)
+        count = np.log(max(LOOSEST * self.events / _FEWEST_IN_CLASS, 1)) / np.log(_CLASS_RATIO)
+        return LOOSEST / _CLASS_RATIO ** np.arange(min(int(count), 11) + 1)
 
     @property
     def scales(self) -> Array:
@@ -85,6 +86,12 @@ class ScoreTest:
         """The naive significance after each of ``cuts``, from loose to tight, and the background."""
         background = Background.choose(Counts.of_cuts(self.bins, scored, cuts), self.model.fraction_priors)
         return background.significances(self.model.peak_width), background
+
+    def at_place(self, counts: Counts, place: float) -> Array:
+        """Each selection's naive significance for a peak ``place`` window widths from the SR's middle."""
+        bins = replace(self.bins, lows=self.bins.lows - place, highs=self.bins.highs - place)
+        background = Background.choose(replace(counts, bins=bins), self.model.fraction_priors)
+        return background.significances(self.model.peak_width)
 
     def best_cut(self, scored: Scored) -> tuple[float, float, Background]:
         """The one cut that shows the peak best, its naive significance, and its background."""
