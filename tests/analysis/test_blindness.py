@@ -10,7 +10,7 @@ from curtains_hep.analysis.templates import window_template
 from curtains_hep.models.classifiers.bdt import BoostedTrees
 from curtains_hep.models.contract import Context
 from curtains_hep.runs.folder import RunFolder
-from tests.analysis.windows import analyse, job_for
+from tests.analysis.windows import analyse, subset_for
 
 SR = Band(3400, 3600)
 
@@ -29,7 +29,7 @@ def test_a_template_depends_on_neither_the_signal_regions_features_nor_labels(ge
     options = {} if generator == "sidebands" else {generator: {"max_steps": 10}}
 
     def template(sample):
-        subset = job_for(sample, generator=generator, options=options)
+        subset = subset_for(sample, generator=generator, options=options)
         (record,) = build_templates([subset], Context())
         return record.arrays | window_template(subset, record, Context())[0].to_arrays()
 
@@ -41,7 +41,7 @@ def test_a_template_depends_on_neither_the_signal_regions_features_nor_labels(ge
 
 
 def test_copies_of_one_source_share_a_fold():
-    subset = job_for(simulate(10_000, seed=1), generator="sidebands", oversampling=20)
+    subset = subset_for(simulate(10_000, seed=1), generator="sidebands", oversampling=20)
     record = build_templates([subset], Context())[0]
     template, folds = window_template(subset, record, Context())
     sources = template.source_ids

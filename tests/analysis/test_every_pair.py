@@ -5,7 +5,7 @@ from curtains_hep.analysis.steps import build_templates, search_without_plots
 from curtains_hep.models import registry
 from curtains_hep.models.contract import Context
 from curtains_hep.results.scan import WindowResult
-from tests.analysis.windows import job_for
+from tests.analysis.windows import subset_for
 
 CLASSIFIERS = [*registry.names("classifier"), "sklearn.ensemble.HistGradientBoostingClassifier"]
 
@@ -20,7 +20,9 @@ def test_a_generator_serves_every_classifier(generator, device):
     if "max_steps" in registry.load("generator", generator).Options.model_fields:
         options[generator] = {"max_steps": 20}
     subsets = [
-        job_for(events, background=background, generator=generator, classifier=name, folds=2, options=options)
+        subset_for(
+            events, background=background, generator=generator, classifier=name, folds=2, options=options
+        )
         for name in CLASSIFIERS
     ]
     template = build_templates(subsets[:1], Context(device))[0]

@@ -7,6 +7,7 @@ from scipy.stats import norm
 import curtains_hep
 from curtains_hep import Events, PluginError, simulate
 from curtains_hep.models.classifiers.bdt import BoostedTrees
+from curtains_hep.models.contract import Candidate
 from curtains_hep.models.generators.sidebands import Sidebands
 from tests.analysis.windows import analyse
 
@@ -111,6 +112,27 @@ def test_a_pile_up_whose_features_fix_its_mass_is_rejected():
     assert "Do its features leave its mass free?" in [
         check.question for check in window.checks if not check.passed
     ]
+
+
+class OneCorner(BoostedTrees):
+    def candidates(self, data, template):
+        return [Candidate(lambda x: -((x[:, 0] / 0.15) ** 2) - (x[:, 1] - 2.6).clip(max=0) ** 2 / 0.1, 0)]
+
+
+@pytest.mark.parametrize("resonance", [False, True])
+def test_a_peak_that_moves_with_its_cut_is_rejected(resonance):
+    """A corner of the features holds a few events: at one mass, or at masses that a feature gives away."""
+    rng = np.random.default_rng(0)
+    offsets = rng.normal(0, 0.4, 40) if resonance else rng.uniform(-3.5, 3.5, 200)
+    x = rng.normal(0, 0.1, 40) if resonance else 0.3 * offsets + rng.normal(0, 0.03, 200)
+    columns = {"x": np.r_[rng.normal(size=20_000), x], "y": np.r_[rng.normal(size=20_000), x * 0 + 5]}
+    columns["y"] += rng.normal(0, 0.01, len(columns["y"]))
+    events = Events.from_columns(3500 + 200 * np.r_[rng.uniform(-3.5, 3.5, 20_000), offsets], columns)
+    settings = {"classifier": f"{__name__}:OneCorner", "statistics": {"placebo_limit": 30}}
+    window = analyse(events, features=events.names, **settings)
+    (moved,) = (check for check in window.checks if "when the cut is moved" in check.question)
+    assert moved.passed == resonance
+    assert (window.z > 5) == resonance
 
 
 def test_the_scale_of_the_weights_changes_the_counts_alone(with_signal):

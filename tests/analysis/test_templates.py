@@ -10,7 +10,7 @@ from curtains_hep.analysis.views import classifier_view
 from curtains_hep.models.classifiers.bdt import BoostedTrees
 from curtains_hep.models.generators.sidebands import Sidebands
 from curtains_hep.runs.previews import pack_preview, unpack_preview
-from tests.analysis.windows import job_for
+from tests.analysis.windows import subset_for
 from tests.models.contract.test_conformance import Forgetful
 
 EVENTS = simulate(20_000, 300, seed=0)
@@ -21,7 +21,7 @@ def path(model):
 
 
 def test_a_record_is_small_and_gives_the_fitted_generators_template_and_curve():
-    subset = job_for(EVENTS, generator="cathode-local", options={"cathode-local": {"max_steps": 10}})
+    subset = subset_for(EVENTS, generator="cathode-local", options={"cathode-local": {"max_steps": 10}})
     (trained,) = templates.TrainedGenerator.fit([subset], Context())
     record = trained.record()
     assert sum(values.nbytes for values in record.arrays.values()) < 50_000
@@ -37,7 +37,7 @@ class Forgets(Forgetful):
 
 def test_a_generator_whose_state_is_incomplete_is_stopped():
     with pytest.raises(PluginError, match="another template after saving and loading"):
-        templates.build_templates([job_for(EVENTS, generator=path(Forgets))], Context())
+        templates.build_templates([subset_for(EVENTS, generator=path(Forgets))], Context())
 
 
 class Thrice(Sidebands):
@@ -88,7 +88,7 @@ class Library(BoostedTrees):
 
 
 def test_a_view_holds_the_latent_space_and_the_density():
-    subset = job_for(EVENTS[EVENTS.labels == 0], classifier=path(Library))
+    subset = subset_for(EVENTS[EVENTS.labels == 0], classifier=path(Library))
     view = classifier_view(subset.models, templates.build_templates([subset], Context())[0], Context())
     seen = view(subset.data)
     assert seen.names[0] == "latent mj1" and seen.names[-1] == "log density"

@@ -7,10 +7,10 @@ from curtains_hep.models.contract import Context
 from curtains_hep.results.scan import WindowResult
 
 
-def job_for(events, windows="3400:3600:200", background=None, **settings):
+def subset_for(events, windows="3400:3600:200", background=None, **settings):
     config = load_config(windows=windows, **settings)
     return WindowData.build(config, config.scan_windows(events.mass)[0], events, background=background)
 
 
 def analyse(events, **settings):
-    return WindowResult(**analyse_windows([job_for(events, **settings)], Context())[0].values)
+    return WindowResult(**analyse_windows([subset_for(events, **settings)], Context())[0].values)
