@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -44,15 +44,22 @@ _SETTLED = 7.0
 class Selection:
     """One way of ranking a window's events.
 
+    Its functions do not refer to the classification, since such a cycle would keep a window in memory.
+
     Attributes:
-        scored: the data, then the control events.
+        rank: gives ``scored``. Only the selections that are examined keep it, which bounds the memory.
         hint: its significance; for the folds, as far as that is known without the costly sequence.
         tails_of: gives the tails of some of these events, by number, if they had other features.
     """
 
-    scored: Scored
+    rank: Callable[[], Scored]
     hint: float
     tails_of: Callable[[Array, Array], Array]
+
+    @cached_property
+    def scored(self) -> Scored:
+        """The data, then the control events."""
+        return self.rank()
 
 
 @dataclass(frozen=True)
@@ -93,15 +100,16 @@ class Classification:
 
     @cached_property
     def by_folds(self) -> Selection:
-        fit, folds = self.trained[0], np.r_[self.data.folds, self.control.folds]
+        fit, folds, draws = self.trained[0], np.r_[self.data.folds, self.control.folds], self._draws
 
         def tails_of(rows: Array, features: Array) -> Array:
-            return fit.tails(features, folds[rows], self._draws[rows])
+            return fit.tails(features, folds[rows], draws[rows])
 
-        scored = self._scored(self._fold_tails)
         # Half of a weighting's information lies at tails below its scale.
         each = list(map(calibrate_folds, self._naive, self._agreements(self.test.scales)))
-        return Selection(scored, best_of(np.array(each), self.test.correlations), tails_of)
+        return Selection(
+            partial(self._scored, self._fold_tails), best_of(np.array(each), self.test.correlations), tails_of
+        )
 
     @property
     def leading(self) -> Selection | None:
@@ -162,14 +170,12 @@ class Classification:
         return np.r_[self.data.draws, self.control.draws]
 
     @cached_property
-    def _masses_and_weights(self) -> tuple[Array, Array]:
+    def _scored(self) -> Callable[[Array], Scored]:
+        """From the tails of the data and the control events."""
         data, control = self.data.events, self.control.events
         # True background of the signal region itself is counted in a bin of its own, above it.
         mass = control.mass if self.bins.interpolates else np.full(len(control), self.bins.edges[-1])
-        return np.r_[data.mass, mass], np.r_[data.weights, control.weights]
-
-    def _scored(self, tails: Array) -> Scored:
-        return Scored(*self._masses_and_weights, tails)
+        return partial(Scored, np.r_[data.mass, mass], np.r_[data.weights, control.weights])
 
     def _agreements(self, efficiencies: Array | tuple[float, ...]) -> list[float]:
         fit, scored = self.trained
@@ -188,14 +194,16 @@ class Classification:
         if not candidate.log_trials >= 0:
             raise PluginError(f"A candidate of {name!r} has log_trials = {candidate.log_trials}, below 0.")
         score = partial(checked_scores, name, candidate.log_ratio)
-        log_ratios = score(self.features)
-        scored = self._scored(ranked_tails(log_ratios, self._draws))
+        everything, draws, scored = self.features, self._draws, self._scored
+        ordered = cache(lambda: np.sort(score(everything)))
 
         def tails_of(rows: Array, features: Array) -> Array:
-            return 1 - places(np.sort(log_ratios), score(features), "right") / len(log_ratios)
+            return 1 - places(ordered(), score(features), "right") / len(everything)
 
-        log_trials = candidate.log_trials - np.log(_CANDIDATES_SHARE)
-        return Selection(scored, after_trials(self.test.by_ratio(scored, log_ratios), log_trials), tails_of)
+        log_ratios = score(everything)
+        naive = self.test.by_ratio(scored(ranked_tails(log_ratios, draws)), log_ratios)
+        z = after_trials(naive, candidate.log_trials - np.log(_CANDIDATES_SHARE))
+        return Selection(lambda: scored(ranked_tails(score(everything), draws)), z, tails_of)
 
     @cached_property
     def _sequence_z(self) -> float:

@@ -162,8 +162,16 @@ class CrossFit:
             raise InputError(
                 f"A template of {len(template.folds)} events is too small for {lessons.shape[1]} folds."
             )
-        sets = ([side.sample(kind.needs, mask[side.folds]) for mask in lessons] for side in (data, template))
-        kind.fit_many(classifiers, *sets)
+        # Networks train faster together, but in a huge window all folds' events would take a gigabyte.
+        together = len(data.folds) < _MOST_TRAINED
+        for group in np.array_split(np.arange(len(classifiers)), 1 if together else len(classifiers)):
+            kind.fit_many(
+                [classifiers[fold] for fold in group],
+                *(
+                    [side.sample(kind.needs, lessons[fold][side.folds]) for fold in group]
+                    for side in (data, template)
+                ),
+            )
         selectors, tails = [], np.ones(len(template.folds))
         for fold, classifier in enumerate(classifiers):
             rows = np.flatnonzero(template.folds == fold)

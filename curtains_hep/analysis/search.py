@@ -34,6 +34,8 @@ __all__ = ["Search", "search_windows"]
 _ANOMALOUS = 0.2
 # A sample with a larger share of labelled signal was probably meant to be injected from.
 _SWAMPED = 0.1
+# The placebo judges see at most this many events, which bounds the memory.
+_MOST_JUDGED = 4_000_000
 
 
 def search_windows(inputs: Sequence[tuple[WindowData, Record]], context: Context) -> list[Record]:
@@ -50,7 +52,8 @@ class Search:
         self.template_seconds = template_record.values["seconds"]
         self.template, self.template_folds = window_template(subset, template_record, context)
         self.view = classifier_view(subset.models, template_record, context)
-        self.control = subset.outside[subset.span.contains(subset.outside.mass)]
+        within = subset.span.contains(subset.outside.mass)
+        self.control = subset.outside if within.all() else subset.outside[within]
         self.preparation = (
             None
             if subset.idealised
@@ -117,24 +120,29 @@ class Search:
             template if subset.idealised else self._folded(self.control),
         )
 
+    def _treat(self) -> Treatment:
+        """If there is an excess, let the placebo judge the features, and classify again if it must."""
+        if not (self.preparation and (leading := self.classification.leading)):
+            return Treatment(self._names)
+        subset, model = self.subset, self.config.statistics
+        sides = subset.data.without_labels(), self.control
+        events = Events.concatenate([side[:: 1 + sum(map(len, sides)) // _MOST_JUDGED] for side in sides])
+        placebo = Placebo(events, self.view(events).features, subset.window, subset.span, model)
+        preparation, sculpted_z, check = placebo.enforce(self.preparation, leading.hint)
+        if preparation is not self.preparation:
+            self.preparation = preparation
+            self.classification = self._classify()
+        frozen = None
+        if preparation.morph or preparation.blur.any():
+            plain = [
+                self.view.prepared(side, preparation, self.config.decorrelate, frozen=True) for side in sides
+            ]
+            frozen = np.concatenate(plain)
+        return Treatment(self._names, frozen, preparation.sculpting, sculpted_z, (check,))
+
     def _examine(self) -> tuple[Finding | None, Arrays]:
         """The classifier's excess, if it has one, with the events that it consists of."""
-        subset, treatment = self.subset, Treatment(self._names)
-        if self.preparation and (leading := self.classification.leading):
-            events = Events.concatenate([subset.data.without_labels(), self.control])
-            placebo = Placebo(
-                events, self.view(events).features, subset.window, subset.span, self.config.statistics
-            )
-            preparation, sculpted_z, check = placebo.enforce(self.preparation, leading.hint)
-            if preparation is not self.preparation:
-                self.preparation = preparation
-                self.classification = self._classify()
-            frozen = (
-                self.view.prepared(events, preparation, self.config.decorrelate, frozen=True)
-                if preparation.morph or preparation.blur.any()
-                else None
-            )
-            treatment = Treatment(self._names, frozen, preparation.sculpting, sculpted_z, (check,))
+        subset, treatment = self.subset, self._treat()
         if not self.classification.promising:
             return None, {}
         finding, examination = examine(self.classification, treatment)

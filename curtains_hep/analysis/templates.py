@@ -118,11 +118,9 @@ class TrainedGenerator:
         return self.subset.data if band == "SR" else self._share(outside, bands[band].contains(outside.mass))
 
     def default_size(self, band: str = "SR") -> int:
-        """``oversampling`` times a band's data, up to 4,000,000 events or as many as the data."""
+        """``oversampling`` times a band's data, up to 4,000,000 events."""
         count = len(self.smoothed_data(band))
-        return max(
-            min(round(self.subset.config.oversampling * count), max(MOST_EVENTS, count)), FEWEST_EVENTS
-        )
+        return int(np.clip(round(self.subset.config.oversampling * count), FEWEST_EVENTS, MOST_EVENTS))
 
     def folds(self, template: Template) -> Array:
         """The fold of each template event.

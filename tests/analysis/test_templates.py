@@ -64,7 +64,7 @@ def test_a_huge_window_is_thinned_evenly(monkeypatch):
     assert sources.mass.mean() == pytest.approx(
         outside.mass[trained.subset.span.contains(outside.mass)].mean(), abs=30
     )
-    assert len(trained.sample()) == max(2000, len(trained.data()))
+    assert len(trained.sample()) == 2000
 
 
 def test_a_tied_feature_comes_back_in_its_own_values():
