@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from curtains_hep.analysis.templates import MOST_EVENTS
 from curtains_hep.analysis.window import MOST_OUTSIDE
 from curtains_hep.config import Config
 from curtains_hep.errors import RunError
@@ -28,10 +29,8 @@ from curtains_hep.windows import Band
 
 __all__ = ["Study"]
 
-# Fitted to workers' peak memory with the default models, on 1 to 6 million events of 5 and 15 features.
-_LIBRARIES_GB, _EVENT_BYTES, _FEATURE_BYTES = 0.8, 200, 50
-# An event of the signal region is also scored by each fold, and stands beside its template.
-_INSIDE_FACTOR = 2
+# A little above workers' peak memory with the default models, on samples of one to a hundred million events.
+_LIBRARIES_GB, _EVENT_BYTES, _FEATURE_BYTES = 0.8, 100, 28
 
 
 class Study(StoredPlan, ABC):
@@ -72,9 +71,9 @@ class Study(StoredPlan, ABC):
                 sum(_count(sample, band) for sample in self.samples.values())
                 for band in (window.sr, window.span)
             )
-            largest = max(
-                largest, _INSIDE_FACTOR * inside + min(near - inside, max(MOST_OUTSIDE, inside / 2))
-            )
+            outside = min(near - inside, max(MOST_OUTSIDE, inside / 2))
+            template = min(self.config.oversampling * inside, MOST_EVENTS)
+            largest = max(largest, inside + outside + template)
         per_event = _EVENT_BYTES + _FEATURE_BYTES * len(self.config.features)
         return _LIBRARIES_GB + largest * per_event / 2**30
 
