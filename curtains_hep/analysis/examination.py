@@ -43,7 +43,7 @@ _FEWEST_LOOKALIKES = 0.2
 # A cut is moved by these standard deviations of a feature, and peaks are sought so many windows away.
 _MOVES, _MOST_MOVED = (-0.6, -0.3, 0.3, 0.6), 3
 _OTHER_PLACES = (-2, -1.5, -1, 1, 1.5, 2)
-# Among those 72 tests, chance reaches this about once in a hundred times. Sculpting keeps over half of its own.
+# Among those 72 tests, chance reaches this one time in a hundred. Sculpting keeps over half of its own.
 _MOVED_Z, _MOVED_SHARE = 3.5, 0.4
 
 

@@ -28,6 +28,8 @@ _FLAG_EVENTS = 10
 # A turn-on and a falling spectrum make a hump, which a peak may fit a little better by chance. A true peak's
 # lead grows with z², so it must reach this share of that, up to a lead that chance does not give.
 _LEAD_SHARE, _AMPLE_LEAD = 0.12, 12.0
+# A mild turn-on shows no sign of itself but the excess, so a bare win over one is never enough.
+_LEAD_OVER_EDGE = 3.0
 
 
 class Finding(Result):
@@ -72,12 +74,12 @@ def examine_shape(
     least_lead = min(_LEAD_SHARE * z**2, _AMPLE_LEAD) if suspect or outcome.steep else 0.0
     margin = max(outcome.margin, least_lead)
     for kind, (question, rival) in _RIVALS.items():
-        lead = outcome.leads[kind]
-        passed = lead > margin
+        lead, needed = outcome.leads[kind], max(margin, _LEAD_OVER_EDGE * (kind == "edge"))
+        passed = lead > needed
         verdict = "better" if lead > 0 else "worse"
         answer = f"a peak in the window fits {verdict} than {rival}, by {abs(lead):.0f} in χ²"
-        if 0 < lead <= margin:
-            answer += f", and {margin:.0f} is needed"
+        if 0 < lead <= needed:
+            answer += f", and {needed:.0f} is needed"
         if not passed and kind != "neighbour" and outcome.towers:
             passed, answer = True, "it is over twice as high as the trend of either side would have it"
         checks.append(
