@@ -1,7 +1,7 @@
 """Samples without a resonance that have the flaws of real data, each with a signal to inject.
 
 The first seven are small versions of the cases that the method was developed on. The others were made up
-afterwards, to try it on flaws that it had not met.
+to try it on flaws that it had not met.
 """
 
 from dataclasses import dataclass
