@@ -188,7 +188,8 @@ class Examination:
                 features[:, column] += move * spread
                 tails[rows] = self.selection.tails_of(rows, features)
                 parts.append(Counts.of_cuts(found.bins, replace(scored, tails=tails), [cut]))
-        here, *there = (found.test.at_place(Counts.stack(parts), place + step) for step in (0, *steps))
+        moved = Counts.stack(parts)
+        here, *there = (found.test.at_place(moved, place + step) for step in (0, *steps))
         # A cut that keeps the rest of a true signal shows it best at the same mass.
         z = float(np.max(np.where(np.array(there) > here, there, 0)))
         passed = z < max(_MOVED_Z, _MOVED_SHARE * naive_z)

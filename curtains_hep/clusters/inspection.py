@@ -6,17 +6,19 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 
 import cloudpickle
 
 from curtains_hep.clusters.base import Cluster
+from curtains_hep.deferred import Deferred
 from curtains_hep.errors import RunError
 from curtains_hep.models.selfcheck import gpu_fault
 from curtains_hep.runs.code import is_installed
 from curtains_hep.runs.manifest import versions
 from curtains_hep.runs.progress import say
+
+torch = Deferred("torch")
 
 __all__ = ["check_worker", "has_gpu", "sending_own_modules", "usable_device"]
 
@@ -34,7 +36,7 @@ class _WorkerInfo:
 def has_gpu() -> bool:
     """Whether torch counts a GPU here. A batch system names it by a UUID, so only torch can tell."""
     possible = sys.platform != "linux" or any(Path(name).exists() for name in _GPU_DEVICES)
-    return possible and import_module("torch").cuda.is_available()
+    return possible and torch.cuda.is_available()
 
 
 def usable_device(device: str) -> str:

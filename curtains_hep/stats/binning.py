@@ -14,7 +14,7 @@ from curtains_hep.events import Array
 from curtains_hep.lookup import places
 from curtains_hep.windows import Band, Bands, Window
 
-__all__ = ["Counts", "MassBins", "Scored", "between_steps"]
+__all__ = ["Counts", "MassBins", "Scored", "between_steps", "bin_sums"]
 
 _SR_BINS = 8
 _BINS_PER_SIDEBAND = 4
@@ -166,8 +166,7 @@ class Counts:
     @classmethod
     def of_spectrum(cls, bins: MassBins, mass: Array, weights: Array, hidden: Bands) -> Counts:
         """All events, without any cut. Bins that touch a ``hidden`` range are left out."""
-        number = places(bins.edges, mass, "right")
-        sums, squares = (np.bincount(number, weights**power, len(bins.edges) + 1)[1:-1] for power in (1, 2))
+        sums, squares = bin_sums(bins.edges, mass, weights)
         unit = _unit(*(uniform_filter1d(values, 5) for values in (sums, squares)))
         visible = np.array(
             [not hidden.overlaps(Band(*pair)) for pair in zip(bins.edges, bins.edges[1:], strict=False)]
@@ -188,6 +187,13 @@ class Counts:
     def scaled(self, factors: Array) -> Counts:
         """The same fractions from ``factors`` times the events. A factor of 0 leaves a bin out."""
         return replace(self, passed=self.passed * factors, total=self.total * factors)
+
+
+def bin_sums(edges: Array, mass: Array, weights: Array) -> tuple[Array, Array]:
+    """Σw and Σw² in each bin."""
+    number = places(edges, mass, "right")
+    sums, squares = (np.bincount(number, weights**power, len(edges) + 1)[1:-1] for power in (1, 2))
+    return sums, squares
 
 
 def between_steps(edges: Array, mass: Array) -> Array:

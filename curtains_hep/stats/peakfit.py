@@ -16,9 +16,8 @@ from scipy.optimize import least_squares
 from scipy.special import chdtrc, ndtr, xlogy
 
 from curtains_hep.events import Array
-from curtains_hep.lookup import places
 from curtains_hep.results.scan import PeakFit, Spectrum
-from curtains_hep.stats.binning import between_steps
+from curtains_hep.stats.binning import between_steps, bin_sums
 from curtains_hep.windows import Band, Bands
 
 __all__ = ["MassHistogram", "fit_peak"]
@@ -52,8 +51,7 @@ class MassHistogram:
         step = min(window / _BINS_PER_WINDOW, width / _BINS_PER_WIDTH)
         even = np.linspace(span.low, span.high, min(round(span.width / step), _MOST_BINS) + 1)
         edges = between_steps(even, mass[span.contains(mass)])
-        number = places(edges, mass, "right")
-        sums, squares = (np.bincount(number, weights**power, len(edges) + 1)[1:-1] for power in (1, 2))
+        sums, squares = bin_sums(edges, mass, weights)
         used = np.array([not gaps.overlaps(Band(*pair)) for pair in pairwise(edges)])
         return cls(edges, sums, squares, used)
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache
-from importlib import import_module
 from itertools import combinations
 
 import numpy as np
 
+from curtains_hep.deferred import Deferred
 from curtains_hep.events import Array
 from curtains_hep.models.classifiers.kernel.points import CODES, Points
+
+torch = Deferred("torch")
 
 __all__ = ["BINS", "CODES_PER_BIN", "Pair", "axis_histograms", "pair_histograms"]
 
@@ -45,7 +47,7 @@ def axis_histograms(points: Points, rows: Array) -> Array:
 def pair_histograms(points: Points, axes: Sequence[int], device: str) -> dict[Pair, Array]:
     """``(2, bins, bins)`` all data and all of the template, for every two of these axes."""
     # The two libraries spell these few steps alike, and torch takes seconds to import.
-    xp = np if device == "cpu" else import_module("torch")
+    xp = np if device == "cpu" else torch
     tables = {pair: np.zeros((2, BINS, BINS), np.float32) for pair in combinations(range(len(axes)), 2)}
     for side, (first, end) in enumerate([(0, points.data_rows), (points.data_rows, len(points))]):
         for start in range(first, end, _PAIR_BLOCK):
