@@ -10,7 +10,7 @@ import numpy as np
 
 from curtains_hep.errors import InputError, PluginError
 from curtains_hep.events import Array, Arrays, Events, Template
-from curtains_hep.lookup import places
+from curtains_hep.lookup import blocks, places
 from curtains_hep.models.contract import Classifier, Sample
 from curtains_hep.models.contract.state import nest, unnest
 from curtains_hep.seeds import assign_folds, event_draws
@@ -175,9 +175,8 @@ class CrossFit:
         selectors, tails = [], np.ones(len(template.folds))
         for fold, classifier in enumerate(classifiers):
             rows = np.flatnonzero(template.folds == fold)
-            selector, tails[rows] = FoldSelector.calibrate(
-                name, classifier, template.features[rows], template.events.weights[rows], template.draws[rows]
-            )
+            held_out = template.features.take(rows, axis=0), template.events.weights[rows]
+            selector, tails[rows] = FoldSelector.calibrate(name, classifier, *held_out, template.draws[rows])
             selectors.append(selector)
         return cls(selectors), template.scored(tails)
 
@@ -189,7 +188,7 @@ class CrossFit:
         tails = np.ones(len(folds))
         for fold, selector in enumerate(self.selectors):
             rows = np.flatnonzero(folds == fold)
-            tails[rows] = selector.tails(features[rows], draws[rows])
+            tails[rows] = selector.tails(features.take(rows, axis=0), draws[rows])
         return tails
 
     def agreements(self, template: Folded, scored: Scored, efficiencies: Sequence[float]) -> list[float]:
@@ -215,8 +214,8 @@ class CrossFit:
 def checked_scores(name: str, score: Callable[[Array], Array], features: Array) -> Array:
     """``score(features)``, in chunks, once it is known to be one finite number for each event."""
     parts = [np.empty(0)]
-    for start in range(0, len(features), _SCORED_AT_ONCE):
-        chunk = features[start : start + _SCORED_AT_ONCE]
+    for rows in blocks(len(features), _SCORED_AT_ONCE):
+        chunk = features[rows]
         parts.append(np.asarray(score(chunk)))
         if parts[-1].shape != (len(chunk),):
             raise PluginError(

@@ -184,7 +184,7 @@ class Examination:
         for column in self._carrying[:_MOST_MOVED]:
             spread = found.data.features[:, column].std()
             for move in _MOVES:
-                features, tails = found.features[rows], np.ones(len(scored.tails))
+                features, tails = found.features.take(rows, axis=0), np.ones(len(scored.tails))
                 features[:, column] += move * spread
                 tails[rows] = self.selection.tails_of(rows, features)
                 parts.append(Counts.of_cuts(found.bins, replace(scored, tails=tails), [cut]))

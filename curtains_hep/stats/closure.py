@@ -7,7 +7,8 @@ from curtains_hep.stats.trees import held_out
 
 __all__ = ["closure_auc", "surely_above"]
 
-_ROUNDS = 30
+# More and smaller steps, or more exact bins, move the AUC by less than its noise.
+_ROUNDS, _SETTINGS = 20, {"learning_rate": 0.3, "bin_construct_sample_cnt": 2000}
 # Of each class. The AUC is then known to 0.003, a tenth of what would matter.
 _MOST_JUDGED = 20_000
 
@@ -23,7 +24,7 @@ def closure_auc(data: Events, template: Events, seed: int, most: int = _MOST_JUD
     is_data = np.arange(len(features)) < len(data)
     weights = np.concatenate([sample.weights / sample.weights.mean() for sample in (data, template)])
 
-    scores = held_out(features, is_data, weights, fold, _ROUNDS)(features)
+    scores = held_out(features, is_data, weights, fold, _ROUNDS, **_SETTINGS)(features)
     return float(np.mean([_auc(scores[rows], is_data[rows], weights[rows]) for rows in (fold, ~fold)]))
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from itertools import pairwise
 
@@ -12,6 +11,8 @@ from scipy.interpolate import BSpline
 from scipy.special import ndtr, ndtri
 
 from curtains_hep.events import Array, Arrays
+from curtains_hep.lookup import interpolate_each
+from curtains_hep.stats.ranks import weighted_quantiles
 
 __all__ = ["Morph"]
 
@@ -55,7 +56,7 @@ class Morph:
         slices = [counted[rows] for rows in _mass_slices(mass[counted])]
         outermost = min(3.0, -ndtri(min(0.25, 2 / min(map(len, slices)))))
         levels = np.linspace(-outermost, outermost, _LEVELS)
-        quantiles = np.stack([_quantiles(features[rows], weights[rows], ndtr(levels)) for rows in slices])
+        quantiles = np.stack([weighted_quantiles(features[rows], weights[rows], ndtr(levels)) for rows in slices])
         centres = np.array([mass[rows].mean() for rows in slices])
 
         degree = min(degree, (len(slices) - 1) // 2)
@@ -86,11 +87,11 @@ class Morph:
         count = int(np.clip(np.ptp(mass) / step, 1, _MOST_FOLLOWED))
         slices = [counted[rows] for rows in _mass_slices(mass[counted], count)]
         quantiles = np.stack(
-            [_quantiles(features[rows], weights[rows], ndtr(_BULK_LEVELS)) for rows in slices]
+            [weighted_quantiles(features[rows], weights[rows], ndtr(_BULK_LEVELS)) for rows in slices]
         )
-        places = np.r_[mass.min() - step, [mass[rows].mean() for rows in slices], mass.max() + step]
+        centres = np.r_[mass.min() - step, [mass[rows].mean() for rows in slices], mass.max() + step]
         coefficients = np.pad(quantiles, ((1, 1), (0, 0), (0, 0)), "edge")
-        return cls(_BULK_LEVELS, np.pad(places, 1, "edge"), coefficients, np.full(features.shape[1], 1e-6))
+        return cls(_BULK_LEVELS, np.pad(centres, 1, "edge"), coefficients, np.full(features.shape[1], 1e-6))
 
     @classmethod
     def from_state(cls, state: Arrays) -> Morph:
@@ -109,29 +110,22 @@ class Morph:
 
     def _map(self, values: Array, mass: Array, inverse: bool) -> Array:
         mapped = np.empty(values.shape, np.float32)
-        levels = _extend(self.levels)
-        for rows, quantiles in self._cells(mass):
-            block = values.take(rows, axis=0)
-            mapped[rows] = np.column_stack(
-                [
-                    np.interp(column, levels, points) if inverse else np.interp(column, points, levels)
-                    for column, points in zip(block.T, quantiles, strict=True)
-                ]
-            )
+        cells, quantiles = self._cells(mass)
+        for column, points in enumerate(quantiles.swapaxes(0, 1)):
+            levels = np.broadcast_to(_extend(self.levels), points.shape)
+            inputs, outputs = (levels, points) if inverse else (points, levels)
+            mapped[:, column] = interpolate_each(values[:, column], cells, inputs, outputs)
         return mapped
 
-    def _cells(self, mass: Array) -> Iterator[tuple[Array, Array]]:
-        """The rows of each narrow mass cell, with the ``(d, q + 2)`` quantiles there."""
-        if not len(mass):
-            return
+    def _cells(self, mass: Array) -> tuple[Array, Array]:
+        """The number of each event's narrow mass cell, and the ``(cells, d, q + 2)`` quantiles in them."""
         start, step = self.knots[0], (self.knots[-1] - self.knots[0]) / _CELLS
-        cell = np.clip(np.floor((mass - start) / step), -8 * _CELLS, 9 * _CELLS).astype(np.int16)
-        order = np.argsort(cell, kind="stable")
-        cells, first = np.unique(cell[order], return_index=True)
+        cell = np.clip(np.floor((mass - start) / step), -8 * _CELLS, 9 * _CELLS).astype(np.intp)
+        lowest, highest = (cell.min(), cell.max()) if len(cell) else (0, 0)
         spline = BSpline(self.knots, self.coefficients, len(self.knots) - len(self.coefficients) - 1)
         ramp = self.gap[:, None] * (np.arange(len(self.levels)) - len(self.levels) // 2)
-        quantiles = np.sort(spline(start + (cells + 0.5) * step), axis=-1) + ramp
-        yield from zip(np.split(order, first[1:]), _extend(quantiles), strict=True)
+        quantiles = np.sort(spline(start + (np.arange(lowest, highest + 1) + 0.5) * step), axis=-1) + ramp
+        return cell - lowest, _extend(quantiles)
 
 
 def _regress(quantiles: Array, levels: Array, centres: Array, basis: Array, sizes: Array) -> Array:
@@ -182,17 +176,3 @@ def _mass_slices(mass: Array, count: int = _SLICES) -> list[Array]:
         if end - bounds[-1] >= smallest and len(mass) - end >= smallest:
             bounds.append(end)
     return [order[a : b : -((a - b) // _LARGEST_SLICE)] for a, b in pairwise([*bounds, len(mass)])]
-
-
-def _quantiles(features: Array, weights: Array, probabilities: Array) -> Array:
-    """``(d, q)`` weighted quantiles."""
-    columns = np.ascontiguousarray(features.T)
-    if np.ptp(weights) == 0:
-        # A plain sort is several times faster than one that carries weights along.
-        places = (np.arange(len(weights)) + 0.5) / len(weights)
-        return np.stack([np.interp(probabilities, places, ordered) for ordered in np.sort(columns, axis=1)])
-    order = np.argsort(columns, axis=1)
-    sorted_weights = weights[order]
-    below = (np.cumsum(sorted_weights, axis=1) - sorted_weights / 2) / weights.sum()
-    ordered = np.take_along_axis(columns, order, axis=1)
-    return np.stack([np.interp(probabilities, *pair) for pair in zip(below, ordered, strict=True)])

@@ -12,7 +12,7 @@ from scipy.special import ndtr, ndtri
 from curtains_hep.events import Array
 from curtains_hep.lookup import interpolate, places
 
-__all__ = ["Ranks"]
+__all__ = ["Ranks", "weighted_quantiles"]
 
 # Neighbouring levels hold at most 0.6% of the events between them, so any larger spike is resolved.
 _LEVELS = 513
@@ -44,12 +44,7 @@ class Ranks:
         rows = np.searchsorted(cumulative, (np.arange(count) + 0.5) * (cumulative[-1] / count))
         rows, copies = np.unique(rows, return_counts=True)
         levels = np.linspace(-1, 1, _LEVELS) * -ndtri(0.5 / max(len(rows), 2))
-        quantiles = []
-        for column in np.ascontiguousarray(features[rows].T):
-            order = np.argsort(column)
-            below = (copies[order].cumsum() - copies[order] / 2) / count
-            quantiles.append(np.interp(ndtr(levels), below, column[order]))
-        return cls(levels, np.reshape(quantiles, (-1, _LEVELS)))
+        return cls(levels, weighted_quantiles(features.take(rows, axis=0), copies, ndtr(levels)))
 
     @property
     def tied(self) -> Array:
@@ -96,3 +91,18 @@ class Ranks:
             np.r_[points[0] - low, points, points[-1] + high],
             np.r_[self.levels[0] - _BEYOND, self.levels, self.levels[-1] + _BEYOND],
         )
+
+
+def weighted_quantiles(features: Array, weights: Array, probabilities: Array) -> Array:
+    """``(d, q)`` from ``(n, d)`` features with positive weights."""
+    columns = np.ascontiguousarray(features.T)
+    if np.ptp(weights) == 0:
+        # A plain sort is several times faster than one that carries weights along.
+        ordered = np.sort(columns, axis=1)
+        below = np.broadcast_to((np.arange(len(weights)) + 0.5) / len(weights), columns.shape)
+    else:
+        order = np.argsort(columns, axis=1)
+        ordered, sorted_weights = np.take_along_axis(columns, order, axis=1), weights[order]
+        below = (np.cumsum(sorted_weights, axis=1) - sorted_weights / 2) / weights.sum()
+    quantiles = [np.interp(probabilities, *pair) for pair in zip(below, ordered, strict=True)]
+    return np.reshape(quantiles, (len(columns), len(probabilities)))

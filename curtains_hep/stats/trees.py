@@ -21,6 +21,7 @@ _TREES = {
     "num_leaves": 16,
     "min_data_in_leaf": 100,
     "max_bin": 63,
+    "bin_construct_sample_cnt": 20_000,
     "num_threads": 1,
     "deterministic": True,
     "force_col_wise": True,
@@ -36,16 +37,17 @@ def held_out(
     The result scores the same events, with any features, each by the other half's trees.
     """
     forests = []
-    for rows in (~first, first):
-        training = lightgbm.Dataset(features[rows], targets[rows], weight=weights[rows].clip(0))
+    halves = [np.flatnonzero(half) for half in (first, ~first)]
+    for rows in reversed(halves):
+        training = lightgbm.Dataset(features.take(rows, axis=0), targets[rows], weight=weights[rows].clip(0))
         forests.append(
             Forest.from_lightgbm(lightgbm.train(_TREES | settings, training, rounds).model_to_string())
         )
 
     def judge(features: Array) -> Array:
         verdicts = np.empty(len(features))
-        for forest, rows in zip(forests, (first, ~first), strict=True):
-            verdicts[rows] = forest(features[rows])
+        for forest, rows in zip(forests, halves, strict=True):
+            verdicts[rows] = forest(features.take(rows, axis=0))
         return verdicts
 
     return judge

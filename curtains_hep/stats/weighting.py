@@ -30,7 +30,9 @@ def ranked_tails(scores: Array, draws: Array) -> Array:
     count = int(LOOSEST * len(scores)) + 1
     top = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
     tails = np.ones(len(scores))
-    tails[top[np.lexsort((draws[top], -scores[top]))]] = (np.arange(len(top)) + 0.5) / len(scores)
+    # The draws order equal scores. Two plain sorts take a fraction of the time of a stable one.
+    order = np.argsort(np.unique(-scores[top], return_inverse=True)[1] + draws[top])
+    tails[top[order]] = (np.arange(len(top)) + 0.5) / len(scores)
     return tails
 
 

@@ -92,7 +92,8 @@ class Hybrid(Classifier):
         held_out = np.zeros(len(known))
         halves = trees.boost(events, known)
         for member, half in zip(trees.members, halves, strict=True):
-            held_out[~half] += member(events.features[~half]) / trees.options.pairs
+            rows = np.flatnonzero(~half)
+            held_out[rows] += member(events.features.take(rows, axis=0)) / trees.options.pairs
         residuals = events.is_data - expit(logit(events.data_share) + known)
         pulls = events.weights * residuals * (held_out - np.average(held_out, weights=events.weights))
         slope, variance = float(pulls.sum()), float(pulls @ pulls)

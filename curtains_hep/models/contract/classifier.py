@@ -41,10 +41,11 @@ class Sample:
         return len(self.features)
 
     def __getitem__(self, rows: Array | slice) -> Sample:
+        # Taking rows by number is several times faster than indexing or masking a table.
+        rows = np.arange(len(self))[rows]
         labels, mass = (None if column is None else column[rows] for column in (self.labels, self.mass))
-        return Sample(
-            self.features[rows], self.weights[rows], self.groups[rows], labels, mass, self.extra_samples
-        )
+        features = self.features.take(rows, axis=0)
+        return Sample(features, self.weights[rows], self.groups[rows], labels, mass, self.extra_samples)
 
     def counting_weights(self) -> Array:
         """The weights, scaled so that their sum is the number of independent events that they are worth."""

@@ -223,7 +223,8 @@ def _regress(values: Tensor, terms: Tensor, powers: Tensor, weights: Tensor, dev
             inverse_width = library.exp(-log_width)
             pull = (value - mean) * inverse_width
             slope = pull * inverse_width if of_mean else (pull**2).clip(0, _SCORE_LIMIT**2) - 1
-            gradient = gradient + (power * (slope * weight)) @ term.T
+            # BLAS takes three times as long for one product of two such thin matrices.
+            gradient = gradient + library.stack([term @ row for row in power * (slope * weight)])
             if of_mean:
                 design = ((power * (library.sqrt(weight) * inverse_width))[:, None] * term).reshape(size, -1)
                 information = information + design @ design.T

@@ -16,7 +16,7 @@ from curtains_hep.models.classifiers.kernel.family import (
     log_values,
     sum_cost,
 )
-from curtains_hep.models.classifiers.kernel.histograms import axis_histograms, pair_histograms
+from curtains_hep.models.classifiers.kernel.histograms import AxisHistograms, pair_histograms
 from curtains_hep.models.classifiers.kernel.points import Points
 from curtains_hep.models.contract import Sample
 
@@ -105,7 +105,7 @@ def test_the_histograms_equal_numpys(axes, library, device):
         points, range(axes), "cpu" if library == "numpy" else f"{device.split(':')[0]}:0"
     )
     assert list(tables) == list(combinations(range(axes), 2))
-    singles, edges = axis_histograms(points, np.arange(len(points))), np.linspace(-4, 4, 33)
+    singles, edges = AxisHistograms(points)([np.arange(len(points))])[0], np.linspace(-4, 4, 33)
     for pair, table in tables.items():
         for side, part in enumerate((data, template)):
             x, y = part.features[:, pair].T.clip(-3.99, 3.99)

@@ -8,18 +8,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from curtains_hep.events import Array
+from curtains_hep.lookup import blocks
 from curtains_hep.models.classifiers.kernel.family import MOST_DIAGONALS
 from curtains_hep.models.classifiers.kernel.forms import EDGE
 from curtains_hep.models.classifiers.kernel.histograms import (
     BINS,
     CODES_PER_BIN,
+    AxisHistograms,
     Pair,
-    axis_histograms,
     pair_histograms,
 )
 from curtains_hep.models.classifiers.kernel.points import Diagonal, Points
@@ -49,6 +51,8 @@ _LARGE_WINDOW = 150_000
 _ALIKE = 0.55
 # Boxes that start with this many events in common most likely share most of the others.
 _SIGNATURE = 4
+# The tables of this many boxes stay in the processor's cache.
+_GROWN_AT_ONCE = 24
 
 
 def _intervals() -> tuple[Array, Array, Array]:
@@ -68,6 +72,7 @@ def _intervals() -> tuple[Array, Array, Array]:
 
 _LOW, _HIGH, _COSTS = _intervals()
 _INSIDE = ((np.arange(BINS)[:, None] >= _LOW) & (np.arange(BINS)[:, None] < _HIGH)).astype(np.float32)
+_OVERLAPS = _INSIDE.T @ _INSIDE / np.sqrt(np.outer(_INSIDE.sum(0), _INSIDE.sum(0)))
 
 _Sides = tuple[tuple[int, int], ...]
 
@@ -117,11 +122,12 @@ def find_boxes(points: Points, beam: int, count: int, device: str) -> tuple[Poin
     points = points.with_diagonals(_best_diagonals(points, tables))
     tables |= pair_histograms(points, range(plain, len(points.codes)), device)
 
-    boxes = _grow(points, [Box((), np.arange(len(points)), -np.inf)], _PER_PARENT)
+    histograms = AxisHistograms(points)
+    boxes = _grow(points, histograms, [Box((), np.arange(len(points)), -np.inf)], _PER_PARENT)
     level = _pair_boxes(points, tables, beam)
     for _ in range(2, min(_MOST_SIDES, len(points.codes))):
         boxes += level[: 2 * count]
-        level = _grow(points, level, beam)
+        level = _grow(points, histograms, level, beam)
         beam = max(count, round(beam * _NARROWING))
     boxes += level[: 2 * count]
     merits = [box.merit - _SIDE_COST * len(box.sides) for box in boxes]
@@ -178,8 +184,6 @@ def _best_diagonals(points: Points, tables: dict[Pair, Array]) -> list[Diagonal]
 
 def _pair_boxes(points: Points, tables: dict[Pair, Array], count: int) -> list[Box]:
     """The best boxes of two sides: for each pair of axes, a few that overlap little."""
-    shared = _INSIDE.T @ _INSIDE
-    overlap = shared / np.sqrt(np.outer(shared.diagonal(), shared.diagonal()))
     costs, offers = _side_costs(points), []
     shares = np.exp(-costs[:, 0][np.array(list(tables), int)].reshape(-1, 2).sum(axis=1))
     quotas = np.clip(_SURPLUS * count * shares / shares.sum(), 2, _PER_PAIR).astype(int)
@@ -190,24 +194,38 @@ def _pair_boxes(points: Points, tables: dict[Pair, Array], count: int) -> list[B
             first, second = divmod(int(merits.argmax()), len(_COSTS))
             sides = ((pair[0], first), (pair[1], second))
             offers.append(_Offer(float(merits[first, second]), counts[0, first, second], None, sides))
-            merits[overlap[first][:, None] * overlap[second] > _ALIKE] = -np.inf
+            merits.put(_alike(first, second), -np.inf)
     return _select(points, offers, count)
 
 
-def _grow(points: Points, boxes: list[Box], count: int) -> list[Box]:
+@cache
+def _alike(first: int, second: int) -> Array:
+    """The flat places, in a table of all pairs of intervals, of those that are like this pair."""
+    return np.flatnonzero(_OVERLAPS[first][:, None] * _OVERLAPS[second] > _ALIKE)
+
+
+def _grow(points: Points, histograms: AxisHistograms, boxes: list[Box], count: int) -> list[Box]:
     """The best boxes with one more side."""
     costs, offers = _side_costs(points), []
-    for box in boxes:
-        counts = axis_histograms(points, box.rows) @ _INSIDE
-        merits = _merits(counts, points.ratio) - costs - sum(costs[side] for side in box.sides)
-        merits[[axis for axis, _ in box.sides]] = -np.inf
-        intervals, best = merits.argmax(axis=1).tolist(), merits.max(axis=1).tolist()
-        for axis in np.argsort(best)[: -_PER_PARENT - 1 : -1].tolist():
+    for block in blocks(len(boxes), _GROWN_AT_ONCE):
+        parents = boxes[block]
+        counts = (histograms([box.rows for box in parents]) @ _INSIDE).swapaxes(0, 1)
+        # All parents have equally many sides.
+        axes, intervals = np.array([box.sides for box in parents], int).reshape(len(parents), -1, 2).T
+        merits = _merits(counts, points.ratio) - costs - costs[axes, intervals].sum(axis=0)[:, None, None]
+        merits[np.arange(len(parents)), axes] = -np.inf
+        best, chosen = merits.max(axis=2), merits.argmax(axis=2)
+        sizes = np.take_along_axis(counts[0], chosen[..., None], axis=2)[..., 0]
+        orders = np.argsort(best, axis=1, kind="stable")[:, : -_PER_PARENT - 1 : -1]
+        for box, order, merit, size, interval in zip(
+            parents, *(table.tolist() for table in (orders, best, sizes, chosen)), strict=True
+        ):
             # A side that does not repay its cost would give little more than a copy of the parent.
-            if best[axis] > box.merit:
-                offers.append(
-                    _Offer(best[axis], counts[0, axis, intervals[axis]], box, ((axis, intervals[axis]),))
-                )
+            offers += [
+                _Offer(merit[axis], size[axis], box, ((axis, interval[axis]),))
+                for axis in order
+                if merit[axis] > box.merit
+            ]
     return _select(points, offers, count)
 
 
@@ -235,15 +253,17 @@ def _select(points: Points, offers: list[_Offer], count: int) -> list[Box]:
 def _distinct(points: Points, boxes: list[Box], count: int) -> list[Box]:
     """The first boxes that do not hold much the same data as an earlier one."""
     kept: list[Box] = []
-    held: list[Array] = []
+    held, owners, sizes = np.empty(0, int), np.empty(0, int), np.zeros(count)
     inside = np.zeros(points.data_rows, bool)
     for box in boxes:
         rows = box.rows[: box.rows.searchsorted(points.data_rows)]
         inside[rows] = True
-        if all(np.count_nonzero(inside[other]) <= _ALIKE * (len(other) * len(rows)) ** 0.5 for other in held):
-            kept.append(box)
-            held.append(rows)
+        shared = np.bincount(owners.compress(inside.take(held)), minlength=count)
         inside[rows] = False
+        if (shared <= _ALIKE * np.sqrt(sizes * len(rows))).all():
+            held, owners = np.concatenate([held, rows]), np.concatenate([owners, np.full(len(rows), len(kept))])
+            sizes[len(kept)] = len(rows)
+            kept.append(box)
         if len(kept) == count:
             break
     return kept

@@ -8,7 +8,7 @@ and its *cost* is minus the logarithm of that. docs/classifier.md proves that th
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import comb, log
 
@@ -24,7 +24,9 @@ __all__ = [
     "PROFILE_COSTS",
     "WIDTHS",
     "Axes",
+    "log_coefficients",
     "log_values",
+    "powers",
     "sum_cost",
 ]
 
@@ -71,14 +73,24 @@ COEFFICIENTS = np.column_stack(
 """``(profiles, 3)`` the coefficients of x, x² and 1 in the logarithm of each profile."""
 
 
+def log_coefficients(profiles: Array) -> Array:
+    """``(k, 2 axes + 1)`` what multiplies :func:`powers` in the logarithms of ``(k, axes)`` kernels."""
+    linear, square, constant = COEFFICIENTS.T[:, profiles]
+    return np.concatenate([linear, square, constant.sum(axis=1, keepdims=True)], axis=1, dtype=np.float32)
+
+
+def powers(coordinates: Array) -> Array:
+    """``(2 axes + 1, n)`` float32: the ``(axes, n)`` coordinates, their squares, and 1."""
+    axes, count = coordinates.shape
+    table = np.empty((2 * axes + 1, count), np.float32)
+    table[:axes], table[-1] = coordinates, 1
+    np.square(table[:axes], out=table[axes:-1])
+    return table
+
+
 def log_values(profiles: Array, coordinates: Array) -> Array:
     """``(k, n)`` the logarithms of kernels, from ``(k, axes)`` profiles and ``(axes, n)`` coordinates."""
-    used = np.flatnonzero(profiles.any(axis=0))
-    linear, square, constant = COEFFICIENTS.T[:, profiles[:, used]].astype(np.float32)
-    x = coordinates[used]
-    values: Array = np.hstack([linear, square]) @ np.vstack([x, x * x])
-    values += constant.sum(axis=1, keepdims=True)
-    return values
+    return np.asarray(log_coefficients(profiles) @ powers(coordinates))
 
 
 def sum_cost(steps: Array) -> float:
@@ -102,6 +114,7 @@ class Axes:
     """
 
     directions: Array
+    _known_naming_costs: dict[bytes, Array] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def features(self) -> int:
@@ -121,10 +134,12 @@ class Axes:
     def naming_costs(self, profiles: Array) -> Array:
         """``(axes,)`` how much more a kernel costs with each axis than without it, the profile aside."""
         used = profiles > 0
-        without = used @ self._kinds - self._kinds * used[:, None]
-        # Finite stand-ins for the kernels that do not exist, so that no difference is undefined.
-        more, fewer = (self._count_costs[tuple(counts.T)] for counts in (without + self._kinds, without))
-        return np.asarray(np.minimum(more, 1e9) - np.minimum(fewer, 1e6) + self.places)
+        if (key := used.tobytes()) not in self._known_naming_costs:
+            without = used @ self._kinds - self._kinds * used[:, None]
+            # Finite stand-ins for the kernels that do not exist, so that no difference is undefined.
+            more, fewer = (self._count_costs[tuple(counts.T)] for counts in (without + self._kinds, without))
+            self._known_naming_costs[key] = np.minimum(more, 1e9) - np.minimum(fewer, 1e6) + self.places
+        return self._known_naming_costs[key]
 
     def form(self, profiles: Array, height: float = 0.0) -> Array:
         """A kernel's logarithm plus ``height``, as a quadratic form. A profile in the mass averages to 1."""

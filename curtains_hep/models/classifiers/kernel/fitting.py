@@ -8,13 +8,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from curtains_hep.events import Array
-from curtains_hep.models.classifiers.kernel.family import (
-    COEFFICIENTS,
-    MEANS,
-    PROFILE_COSTS,
-    WIDTHS,
-    log_values,
-)
+from curtains_hep.models.classifiers.kernel.family import COEFFICIENTS, MEANS, PROFILE_COSTS, WIDTHS
 from curtains_hep.models.classifiers.kernel.likelihood import Kernel, Neighbourhood
 
 __all__ = ["climb", "free_form", "variants"]
@@ -33,6 +27,7 @@ _FREE_STEP, _FREE_CORRELATION = 0.3, 0.15
 _FREE_ROUNDS = 3
 
 _LINEAR, _SQUARE = COEFFICIENTS[:, :2].T
+_PRODUCTS = np.array([_LINEAR**2, _LINEAR * _SQUARE, _SQUARE**2])
 
 
 def climb(kernel: Kernel, near: Neighbourhood, steps: int, thrift: float, thorough: bool = False) -> Kernel:
@@ -61,7 +56,7 @@ def variants(kernel: Kernel, near: Neighbourhood) -> list[Kernel]:
 
 def _judged(kernel: Kernel, near: Neighbourhood) -> tuple[Kernel, Array]:
     """The kernel with its best height and its gain in this neighbourhood, and r there."""
-    values = log_values(kernel.profiles[None], near.x)
+    values = near.log_values(kernel.profiles[None])
     (height,), (gain,), (ratio,) = near.fit_heights(values, np.array([kernel.height]), 4)
     return Kernel(kernel.profiles, height, kernel.level, gain, float(near.axes.cost(kernel.profiles))), ratio
 
@@ -76,7 +71,7 @@ def _offered(
     ).offers(thorough)
     if not len(offers):
         return []
-    values, level = log_values(offers, near.x), float(np.log(ratio[typical]).mean())
+    values, level = near.log_values(offers), float(np.log(ratio[typical]).mean())
     heights, gains, ratios = near.fit_heights(values, level - values[:, typical].mean(axis=1), 2)
     fits = zip(offers, heights, gains, near.axes.cost(offers), ratios, strict=True)
     return [(Kernel(offer, height, level, gain, cost), ratio) for offer, height, gain, cost, ratio in fits]
@@ -96,18 +91,18 @@ class _Parabola:
         barred: Array,
     ) -> None:
         self._start, self._axes, self._thrift, self._barred = start, near.axes, thrift, barred
-        sample = near.x.take(typical, axis=1)
-        design = np.vstack([sample, sample * sample]).astype(float)
+        design = near.powers[:-1].take(typical, axis=1).astype(float)
         middle = design.mean(axis=1)
         design -= middle[:, None]
-        self._gradient = np.concatenate([near.x @ slopes, (near.x * near.x) @ slopes]) - middle * slopes.sum()
+        moments = near.powers @ slopes
+        self._gradient = moments[:-1] - middle * moments[-1]
         self._curvature = design @ design.T * information
 
         count = len(start)
         linear, square = self._curvature.diagonal().reshape(2, count)
         mixed = self._curvature.diagonal(count)
         self._blocks = np.array([[linear, mixed], [mixed, square]])
-        bends = np.array([linear / 2, mixed, square / 2]).T @ [_LINEAR**2, _LINEAR * _SQUARE, _SQUARE**2]
+        bends = np.array([linear / 2, mixed, square / 2]).T @ _PRODUCTS
         self._fixed = np.where(barred, -np.inf, -bends - thrift * PROFILE_COSTS)
 
     def offers(self, thorough: bool) -> Array:
@@ -165,16 +160,16 @@ def free_form(kernel: Kernel, near: Neighbourhood) -> Array:
     """
     form = near.axes.form(kernel.profiles, kernel.height)
     used = np.flatnonzero(form[:-1].any(axis=1))
-    values = log_values(kernel.profiles[None], near.x)[0] + kernel.height
+    values = near.log_values(kernel.profiles[None])[0] + kernel.height
     _, (best,), (ratio,) = near.fit_heights(values[None], np.zeros(1), 0)
 
     # The frame leads to coordinates in which the excess has a width of 1 around the origin.
-    sample = near.x[used][:, near.informative(ratio)[0]]
+    sample = near.powers[used][:, near.informative(ratio)[0]]
     widths = np.maximum(sample.std(axis=1), WIDTHS.min())
     frame = np.eye(len(form))[[*used, -1]]
     frame[:-1, -1] = -sample.mean(axis=1)
     frame[:-1] /= widths[:, None]
-    local = frame[:, [*used, -1]].astype(np.float32) @ np.vstack([near.x[used], np.ones_like(values)])
+    local = frame[:, [*used, -1]].astype(np.float32) @ near.powers[[*used, -1]]
     first, second = np.array(list(combinations_with_replacement(range(len(frame)), 2))).T
     stiffness = np.where((first < second) & (second < len(used)), _FREE_CORRELATION, _FREE_STEP) ** -2
 

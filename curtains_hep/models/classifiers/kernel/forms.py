@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from curtains_hep.events import Array
+from curtains_hep.lookup import blocks, interpolate, places
 
 __all__ = ["EDGE", "log_ratio", "marginal_quantiles", "normal_scores"]
 
@@ -28,9 +29,12 @@ def marginal_quantiles(features: Array) -> Array:
     """``(d, q)`` each feature's values at equally spaced normal scores, from ``(n, d)`` features."""
     levels = _levels(round(2 * EDGE / _LEVEL_STEP) + 1)
     thinned = features[:: max(1, len(features) // _QUANTILE_ROWS)]
-    quantiles = np.sort(thinned.T, axis=1)[:, (ndtr(levels) * len(thinned)).astype(int)].astype(np.float64)
-    distance = np.abs(ndtr(quantiles) - ndtr(levels)).max(axis=1)
-    quantiles[distance < _NEARLY_NORMAL + 2 / np.sqrt(len(thinned))] = levels
+    quantiles, count = np.tile(levels, (features.shape[1], 1)), len(thinned)
+    for axis, column in enumerate(thinned.T):
+        # Counting is much quicker than sorting, and prepared features need no more.
+        below = np.bincount(places(levels, column), minlength=len(levels)).cumsum()[: len(levels)] / count
+        if np.abs(below - ndtr(levels)).max() >= _NEARLY_NORMAL + 2 / np.sqrt(count):
+            quantiles[axis] = np.sort(column)[(ndtr(levels) * count).astype(int)]
     return quantiles
 
 
@@ -39,7 +43,7 @@ def normal_scores(features: Array, quantiles: Array) -> Array:
     levels = _levels(quantiles.shape[1])
     scores = np.array(features.T, np.float32, order="C")
     for axis in np.flatnonzero((quantiles != levels).any(axis=1)):
-        scores[axis] = np.interp(scores[axis], quantiles[axis], levels)
+        scores[axis] = interpolate(scores[axis], quantiles[axis], levels)
     return scores.clip(float(levels[0]), float(levels[-1]), out=scores)
 
 
@@ -50,13 +54,13 @@ def log_ratio(forms: Array, quantiles: Array, features: Array) -> Array:
     first, second = np.nonzero(np.triu(forms.any(axis=0)))
     coefficients = forms[:, first, second] * np.where(first == second, 1, 2).astype(np.float32)
     result = np.empty(len(features), np.float32)
-    for start in range(0, len(features), _BLOCK):
-        scores = normal_scores(features[start : start + _BLOCK, used], quantiles[used])
+    for rows in blocks(len(features), _BLOCK):
+        scores = normal_scores(features[rows].T[used].T, quantiles[used])
         lifted = np.vstack([scores, np.ones(scores.shape[1], np.float32)])
         values = coefficients @ (lifted[first] * lifted[second])
         top = values.max(axis=0)
         # The floor keeps clear of denormal numbers, which are a hundred times slower.
-        result[start : start + _BLOCK] = top + np.log(np.exp(np.maximum(values - top, -50)).sum(axis=0))
+        result[rows] = top + np.log(np.exp(np.maximum(values - top, -50)).sum(axis=0))
     return result
 
 

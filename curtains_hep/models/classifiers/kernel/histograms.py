@@ -10,11 +10,12 @@ import numpy as np
 
 from curtains_hep.deferred import Deferred
 from curtains_hep.events import Array
+from curtains_hep.lookup import blocks
 from curtains_hep.models.classifiers.kernel.points import CODES, Points
 
 torch = Deferred("torch")
 
-__all__ = ["BINS", "CODES_PER_BIN", "Pair", "axis_histograms", "pair_histograms"]
+__all__ = ["BINS", "CODES_PER_BIN", "AxisHistograms", "Pair", "pair_histograms"]
 
 BINS = 32
 """A bin is a quarter of a standard deviation wide, and three axes' bins fit in a 16-bit number."""
@@ -22,26 +23,40 @@ CODES_PER_BIN = CODES // BINS
 
 Pair = tuple[int, int]
 
-# The rows that are counted at a time: few enough for the cache, and to bound the memory.
-_AXIS_BLOCK, _PAIR_BLOCK = 8192, 500_000
+# The rows that are counted at a time, which bounds the memory.
+_PAIR_BLOCK = 500_000
 
 
-def axis_histograms(points: Points, rows: Array) -> Array:
-    """``(2, axes, bins)`` the data and the template among these ordered rows."""
-    axes = len(points.codes)
-    offsets = np.arange(axes, dtype=np.uint16) * BINS
-    counts = np.zeros((2, axes * BINS), np.float32)
-    split = rows.searchsorted(points.data_rows)
-    for total, part in zip(counts, (rows[:split], rows[split:]), strict=True):
-        for start in range(0, len(part), _AXIS_BLOCK):
-            block = part[start : start + _AXIS_BLOCK]
-            cells = (points.by_row.take(block, axis=0) // CODES_PER_BIN + offsets).ravel()
-            weights = points.weights.take(block)
-            if (weights == weights[0]).all():
-                total += weights[0] * np.bincount(cells, minlength=len(total))
-            else:
-                total += np.bincount(cells, np.repeat(weights, axes), len(total))
-    return counts.reshape(2, axes, BINS)
+class AxisHistograms:
+    """Counts any rows of some points along every axis.
+
+    Two axes share a cell, which halves the counting.
+    """
+
+    def __init__(self, points: Points) -> None:
+        self._axes, self._pairs = len(points.codes), -(-len(points.codes) // 2)
+        self._size = 2 * self._pairs * BINS**2
+        self._cells = np.empty((len(points), self._pairs), np.min_scalar_type(self._size))
+        for pair in range(self._pairs):
+            first, second = (points.codes[axis % self._axes] // CODES_PER_BIN for axis in (2 * pair, 2 * pair + 1))
+            self._cells[:, pair] = first.astype(self._cells.dtype) * BINS + second + pair * BINS**2
+        self._cells[points.data_rows :] += self._pairs * BINS**2
+        sides = np.split(points.weights, [points.data_rows])
+        equal = all(np.ptp(side) == 0 for side in sides)
+        self._weights = None if equal else points.weights
+        self._units = np.array([side[0] if equal else 1 for side in sides], np.float32)[:, None, None]
+
+    def __call__(self, selections: Sequence[Array]) -> Array:
+        """``(selections, 2, axes, bins)`` the data and the template among each selection of rows."""
+        tables = np.zeros((len(selections), self._size), np.float32)
+        for table, rows in zip(tables, selections, strict=True):
+            for block in blocks(len(rows)):
+                cells = self._cells.take(rows[block], axis=0).ravel()
+                weights = None if self._weights is None else self._weights[rows[block]].repeat(self._pairs)
+                table += np.bincount(cells, weights, self._size)
+        squares, ones = tables.reshape(-1, BINS, BINS), np.ones(BINS, np.float32)
+        counts = np.stack([squares @ ones, ones @ squares], axis=1).reshape(len(selections), 2, -1, BINS)
+        return np.asarray(counts[:, :, : self._axes] * self._units)
 
 
 def pair_histograms(points: Points, axes: Sequence[int], device: str) -> dict[Pair, Array]:

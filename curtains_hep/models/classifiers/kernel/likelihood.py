@@ -12,7 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from curtains_hep.events import Array
-from curtains_hep.models.classifiers.kernel.family import log_values
+from curtains_hep.lookup import blocks
+from curtains_hep.models.classifiers.kernel.family import log_coefficients, log_values, powers
 from curtains_hep.models.classifiers.kernel.points import Points
 
 __all__ = ["Kernel", "Neighbourhood", "neighbourhoods"]
@@ -22,8 +23,8 @@ __all__ = ["Kernel", "Neighbourhood", "neighbourhoods"]
 _FEWEST_ROWS, _ALLOWED_ROWS, _MOST_ROWS = 1500, 6000, 200_000
 # Quantiles of a kernel are estimated from this many rows, and its information matrix from this many.
 _PROBE_ROWS, _INFORMATION_ROWS = 8000, 1000
-# Rows are evaluated in blocks that stay in the processor's cache.
-_BLOCK = 16384
+# So many rows are gathered at a time, and so many values of kernels stay in the processor's cache.
+_GATHERED, _EVALUATED = 32_768, 100_000
 # Beyond these limits on log r nothing changes, except that float32 overflows or gets slow.
 _LOG_RATIOS = (-25, 15)
 # A step in the height is damped by this information, and is at most this long.
@@ -76,16 +77,20 @@ class Neighbourhood:
     """The events near a kernel. Those farther away hardly change its gain.
 
     Attributes:
-        x: ``(axes, n)`` their coordinates.
+        powers: those of their coordinates.
     """
 
     def __init__(self, points: Points, rows: Array) -> None:
         self.axes = points.axes
-        self.x = points.at(rows)
+        self.powers = powers(points.at(rows))
         self._weights = points.weights[rows].astype(np.float32)
         self._sizes = np.abs(self._weights)
         self._data = int(rows.searchsorted(points.data_rows))
         self._all_per_data = 1 + points.ratio
+
+    def log_values(self, profiles: Array) -> Array:
+        """``(k, n)`` the logarithms of ``(k, axes)`` kernels."""
+        return np.asarray(log_coefficients(profiles) @ self.powers)
 
     def fit_heights(self, values: Array, heights: Array, steps: int) -> tuple[Array, Array, Array]:
         """Improve the ``(k,)`` heights of ``(k, n)`` logarithms of kernels. Returns them, the gains and r."""
@@ -105,7 +110,7 @@ class Neighbourhood:
         """``(n,)`` the derivative of the gain by each event's log r."""
         purity, expected = self._purities(ratios)
         slopes: Array = -expected * self._weights
-        slopes[: self._data] += (purity * self._weights)[: self._data]
+        slopes[: self._data] += purity[: self._data] * self._weights[: self._data]
         return slopes
 
     def informative(self, ratios: Array) -> tuple[Array, float]:
@@ -141,10 +146,14 @@ def neighbourhoods(
     floors = wanted.clip(lowest, highest) - 1e-2 - 1e-5 * np.abs(highest)
 
     found: list[list[Array]] = [[] for _ in kernels]
-    for start in range(0, len(points), _BLOCK):
-        inside = log_values(profiles, points.along(used, slice(start, start + _BLOCK))) >= floors[:, None]
+    coefficients, floors = log_coefficients(profiles), floors.astype(np.float32)[:, None]
+    for block in blocks(len(points), _GATHERED):
+        table = powers(points.along(used, block))
+        inside = np.empty((len(kernels), table.shape[1]), bool)
+        for part in blocks(table.shape[1], _EVALUATED // len(kernels)):
+            np.greater_equal(coefficients @ table[:, part], floors, out=inside[:, part])
         for parts, mask in zip(found, inside, strict=True):
-            parts.append(start + mask.nonzero()[0])
+            parts.append(block.start + mask.nonzero()[0])
     for kernel, parts in zip(kernels, found, strict=True):
         rows = np.concatenate(parts)
         # Tied values can put far more rows on the limit.

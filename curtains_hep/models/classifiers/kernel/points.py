@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from curtains_hep.events import Array
+from curtains_hep.lookup import blocks
 from curtains_hep.models.classifiers.kernel.family import Axes
 from curtains_hep.models.classifiers.kernel.forms import EDGE, marginal_quantiles, normal_scores
 from curtains_hep.models.contract import Sample
@@ -21,8 +21,6 @@ Diagonal = tuple[int, int, int]
 """Two features, and the sign with which the second is added to the first."""
 
 _STEP = 2 * EDGE / CODES
-# Rows are converted in blocks that stay in the processor's cache.
-_BLOCK = 8192
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ class Points:
             part = _encode(sample.features, quantiles)
             if use_mass and sample.mass is not None:
                 # Ranked within its own class, so that a poor mass fit is not taken for an excess.
-                mass = (sample.mass - sample.mass[0])[:, None]
+                mass = (sample.mass - sample.mass[0]).astype(np.float32)[:, None]
                 part = np.vstack([part, _encode(mass, marginal_quantiles(mass))])
             codes.append(part)
             weights.append(sample.counting_weights())
@@ -59,11 +57,6 @@ class Points:
 
     def __len__(self) -> int:
         return len(self.weights)
-
-    @cached_property
-    def by_row(self) -> Array:
-        """``(n, axes)`` the codes again, laid out for picking rows."""
-        return np.ascontiguousarray(self.codes.T)
 
     def with_diagonals(self, diagonals: list[Diagonal]) -> Points:
         """The same points, with these axes added."""
@@ -75,7 +68,7 @@ class Points:
 
     def at(self, rows: Array) -> Array:
         """``(axes, rows)`` float32 coordinates."""
-        return _decode(np.ascontiguousarray(self.by_row.take(rows, axis=0).T))
+        return _decode(self.codes.take(rows, axis=1))
 
     def along(self, axes: Array, rows: slice) -> Array:
         """The same for some of the axes."""
@@ -83,8 +76,7 @@ class Points:
 
 
 def _encode(features: Array, quantiles: Array) -> Array:
-    blocks = range(0, len(features), _BLOCK)
-    return np.hstack([_round(normal_scores(features[start : start + _BLOCK], quantiles)) for start in blocks])
+    return np.hstack([_round(normal_scores(features[rows], quantiles)) for rows in blocks(len(features))])
 
 
 def _round(values: Array) -> Array:
