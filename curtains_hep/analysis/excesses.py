@@ -33,6 +33,12 @@ class Lead:
     def name(self) -> str:
         return f"{self.window}/peak-{'plain' if self.finding.efficiency is None else 'cut'}"
 
+    @property
+    def neighbourhood(self) -> Band:
+        """A window beyond these masses seldom sees the same peak."""
+        sr = self.window.sr
+        return Band(sr.low - sr.width, sr.high + sr.width)
+
     def near(self, other: Lead, widths: float) -> bool:
         reach = max(widths * self.window.sr.width, self.finding.width + other.finding.width)
         return abs(self.finding.mass - other.finding.mass) < reach

@@ -71,7 +71,7 @@ class Backlog:
             self._graph.add(following, key)
         self._graph.prepare()
         self._urgent = set(self.successor.values())
-        self._blocked = set(self._tasks)
+        self._blocked, self._added = set(self._tasks), set[str]()
         self._ready: dict[bool, list[tuple[float, int, int, Batch]]] = {False: [], True: []}
         self._pushes = count()
         self._release()
@@ -98,6 +98,12 @@ class Backlog:
         rank = -cost, self._order[batch.keys[0]], next(self._pushes)
         heapq.heappush(self._ready[batch.on_gpu], (*rank, batch))
 
+    def add(self, task: Task) -> None:
+        """Take in one more task, which waits for no other."""
+        self._tasks[task.key], self._order[task.key] = task, len(self._order)
+        self._added.add(task.key)
+        self.push(Batch((task,), on_gpu=False))
+
     def end(self, key: str, error: str | None = None) -> None:
         """Finish a task or, with an error, give up it and all that wait for it."""
         self._remove(key, error)
@@ -105,7 +111,8 @@ class Backlog:
 
     def _remove(self, key: str, error: str | None) -> None:
         del self._tasks[key]
-        self._graph.done(key)
+        if key not in self._added:
+            self._graph.done(key)
         if error is not None:
             self._failures[key] = error
 

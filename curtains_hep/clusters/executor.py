@@ -20,6 +20,9 @@ from curtains_hep.runs.tasks import Task
 
 __all__ = ["execute"]
 
+# The least seconds between two looks for early tasks, each of which may read every record.
+_EARLY_INTERVAL = 0.5
+
 
 def execute(
     folder: RunFolder,
@@ -28,6 +31,7 @@ def execute(
     log: ActivityLog,
     models: Sequence[type] = (),
     memory_gb: float = 1.0,
+    list_early: Callable[[], Sequence[Task]] = tuple,
 ) -> dict[str, str]:
     """Run the tasks that have no record yet, and ask ``list_tasks`` again until it has no new one.
 
@@ -38,6 +42,7 @@ def execute(
         log: is told what is running and what has failed.
         models: the plugins that a worker must be able to load.
         memory_gb: what a worker needs.
+        list_early: gives the tasks of a later round that can already start.
 
     Returns:
         The error of each task that failed, by key. A task that waited for it has the same error.
@@ -68,7 +73,7 @@ def execute(
         with closing(dispatcher.checkpoints):
             while backlog := Backlog(tasks, finished, failures, cluster.gpus() if on_gpu else 0):
                 with show_bars(tasks, finished) as bars:
-                    dispatcher.complete(backlog, bars)
+                    dispatcher.complete(backlog, bars, list_early)
                 tasks = list_tasks()
                 folder.list_steps(tasks)
                 finished = {task.key for task in tasks if folder.is_whole(task.key)}
@@ -94,8 +99,9 @@ class _Dispatcher:
         self._held: dict[str, Held] = {}
         self._polled = 0.0
 
-    def complete(self, backlog: Backlog, bars: Bars) -> None:
+    def complete(self, backlog: Backlog, bars: Bars, list_early: Callable[[], Sequence[Task]]) -> None:
         self.backlog, self.bars = backlog, bars
+        looked = time.monotonic()
         try:
             while backlog:
                 for on_gpu in (True, False):
@@ -103,14 +109,23 @@ class _Dispatcher:
                         self._submit(batch)
                 if time.monotonic() - self._polled >= self.cluster.poll_interval:
                     self._poll()
-                for future in self.cluster.wait(self.running):
+                for future in (ended := self.cluster.wait(self.running)):
                     self._receive(future)
+                if ended and time.monotonic() - looked >= _EARLY_INTERVAL:
+                    self._add(list_early())
+                    looked = time.monotonic()
         except KeyboardInterrupt:
             self.log.raise_if_cancelled()
             raise
         finally:
             for future in self.running:
                 future.cancel()
+
+    def _add(self, tasks: Sequence[Task]) -> None:
+        for task in tasks:
+            if not (task.key in self.backlog or task.key in self.failures or self.folder.has(task.key)):
+                self.backlog.add(task)
+                self.bars.add(task)
 
     def _poll(self) -> None:
         self._polled = time.monotonic()

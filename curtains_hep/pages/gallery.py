@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from importlib import import_module
 from io import BytesIO
 from typing import TYPE_CHECKING
 
@@ -15,12 +16,18 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # It loads matplotlib, which takes half a second that a run without a page is spared.
-canvas = Deferred("curtains_hep.pages.canvas")
+_CANVAS = "curtains_hep.pages.canvas"
+canvas = Deferred(_CANVAS)
 
-__all__ = ["Gallery"]
+__all__ = ["Gallery", "load_plotting"]
 
 # Without a date, the same figure is the same file.
 _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+
+
+def load_plotting() -> None:
+    """Import now what the first figure would."""
+    import_module(_CANVAS)
 
 
 class Gallery(Mapping[str, "Figure"]):

@@ -32,12 +32,19 @@ class Bars:
 
     def __init__(self, progress: Progress, tasks: Sequence[Task], finished: Collection[str]) -> None:
         self._progress = progress
+        self._totals = Counter(task.name for task in tasks)
         done = Counter(task.name for task in tasks if task.key in finished)
         self._bars = {
             name: progress.add_task(name, total=total, completed=done[name])
-            for name, total in Counter(task.name for task in tasks).items()
+            for name, total in self._totals.items()
         }
         self._said = time.monotonic()
+
+    def add(self, task: Task) -> None:
+        self._totals[task.name] += 1
+        if task.name not in self._bars:
+            self._bars[task.name] = self._progress.add_task(task.name)
+        self._progress.update(self._bars[task.name], total=self._totals[task.name])
 
     def advance(self, task: Task) -> None:
         self._progress.advance(self._bars[task.name])

@@ -56,7 +56,9 @@ class Morph:
         slices = [counted[rows] for rows in _mass_slices(mass[counted])]
         outermost = min(3.0, -ndtri(min(0.25, 2 / min(map(len, slices)))))
         levels = np.linspace(-outermost, outermost, _LEVELS)
-        quantiles = np.stack([weighted_quantiles(features[rows], weights[rows], ndtr(levels)) for rows in slices])
+        quantiles = np.stack(
+            [weighted_quantiles(features[rows], weights[rows], ndtr(levels)) for rows in slices]
+        )
         centres = np.array([mass[rows].mean() for rows in slices])
 
         degree = min(degree, (len(slices) - 1) // 2)

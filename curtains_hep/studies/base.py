@@ -30,7 +30,8 @@ from curtains_hep.windows import Band
 __all__ = ["Study"]
 
 # A little above workers' peak memory with the default models, on samples of one to a hundred million events.
-_LIBRARIES_GB, _EVENT_BYTES, _FEATURE_BYTES = 0.8, 100, 28
+# A worker that has fitted a peak holds TensorFlow too.
+_LIBRARIES_GB, _EVENT_BYTES, _FEATURE_BYTES = 1.0, 100, 28
 
 
 class Study(StoredPlan, ABC):
@@ -84,6 +85,10 @@ class Study(StoredPlan, ABC):
         The driver asks again whenever all are done or have failed, until no new one comes. A study may
         therefore choose later tasks by the stored results of earlier ones.
         """
+
+    def early_tasks(self) -> list[Task]:
+        """Those of the later tasks that the records so far make certain, and that need not wait."""
+        return []
 
     @abstractmethod
     def finish(self, failures: Mapping[str, str]) -> Result:

@@ -6,6 +6,7 @@ from curtains_hep.clusters.base import Cluster, Demand
 from curtains_hep.clusters.executor import execute
 from curtains_hep.errors import CurtainsError, RunError
 from curtains_hep.models import registry
+from curtains_hep.pages.gallery import load_plotting
 from curtains_hep.processes import one_thread
 from curtains_hep.results.base import Result
 from curtains_hep.runs.activity import ActivityLog
@@ -54,9 +55,13 @@ def drive(folder: RunFolder, cluster: Cluster, *, page: bool = True) -> dict[str
         _mention_upgrades(folder.manifest)
         study = STUDIES[folder.kind](folder)
         models = [registry.load(*model) for model in study.model_names(folder.config)]
+        if page:
+            # The workers are still starting, so this costs nothing now.
+            load_plotting()
         with one_thread():
             with cluster:
-                failures = execute(folder, study.tasks, cluster, log, models, study.memory_gb())
+                memory_gb = study.memory_gb()
+                failures = execute(folder, study.tasks, cluster, log, models, memory_gb, study.early_tasks)
             study.finish(failures)
         if page:
             study.write_report(folder)

@@ -101,13 +101,20 @@ class Scan(Study):
 
     def tasks(self) -> list[Task]:
         """The windows' steps and, once those have found excesses, the fits of their peaks."""
-        fits = [
-            Task(
-                self._fit_key(lead), str(lead.window), "peak fit", fit_peaks, partial(self._fit_inputs, lead)
-            )
-            for lead in self._leads(self._outcomes({}))[0]
-        ]
+        fits = map(self._fit_task, self._leads(self._outcomes({}))[0])
         return [*self._window_tasks(), *self._validation_region.tasks(), *fits]
+
+    def early_tasks(self) -> list[Task]:
+        """The fit of an excess whose neighbours are searched. zfit then loads while other windows run."""
+        outcomes = self._outcomes({})
+        pending = [window.sr for window, outcome in outcomes.items() if outcome.result.status == "failed"]
+        # No window has more than two tests, so these excesses stay whatever the others bring.
+        leads = distinct(_findings(outcomes), 2 * len(outcomes))[0]
+        return [
+            self._fit_task(lead)
+            for lead in leads
+            if not any(band.overlaps(lead.neighbourhood) for band in pending)
+        ]
 
     def finish(self, failures: Mapping[str, str]) -> ScanResult:
         """Gather the windows into ``results.json``."""
@@ -239,8 +246,12 @@ class Scan(Study):
         return cache(lambda window: plain_hunt(spectrum_counts(events, window, config), window, config))
 
     def _leads(self, outcomes: Mapping[Window, _Outcome]) -> tuple[list[Lead], list[Lead]]:
-        findings = [(window, finding) for window, outcome in outcomes.items() for finding in outcome.findings]
-        return distinct(findings, global_significance([item.result for item in outcomes.values()]).trials)
+        trials = global_significance([item.result for item in outcomes.values()]).trials
+        return distinct(_findings(outcomes), trials)
+
+    def _fit_task(self, lead: Lead) -> Task:
+        inputs = partial(self._fit_inputs, lead)
+        return Task(self._fit_key(lead), str(lead.window), "peak fit", fit_peaks, inputs, cost=np.inf)
 
     def _fit_key(self, lead: Lead) -> str:
         return f"{lead.name}-blinded" if self.config.blind else lead.name
@@ -271,6 +282,10 @@ class Scan(Study):
                 "seconds": result.seconds | {"validation": validation["seconds"]},
             }
         )
+
+
+def _findings(outcomes: Mapping[Window, _Outcome]) -> list[tuple[Window, Finding]]:
+    return [(window, finding) for window, outcome in outcomes.items() for finding in outcome.findings]
 
 
 def _count(masses: Array, band: Band) -> int:

@@ -261,7 +261,10 @@ def _distinct(points: Points, boxes: list[Box], count: int) -> list[Box]:
         shared = np.bincount(owners.compress(inside.take(held)), minlength=count)
         inside[rows] = False
         if (shared <= _ALIKE * np.sqrt(sizes * len(rows))).all():
-            held, owners = np.concatenate([held, rows]), np.concatenate([owners, np.full(len(rows), len(kept))])
+            held, owners = (
+                np.concatenate([held, rows]),
+                np.concatenate([owners, np.full(len(rows), len(kept))]),
+            )
             sizes[len(kept)] = len(rows)
             kept.append(box)
         if len(kept) == count:

@@ -38,7 +38,9 @@ class AxisHistograms:
         self._size = 2 * self._pairs * BINS**2
         self._cells = np.empty((len(points), self._pairs), np.min_scalar_type(self._size))
         for pair in range(self._pairs):
-            first, second = (points.codes[axis % self._axes] // CODES_PER_BIN for axis in (2 * pair, 2 * pair + 1))
+            first, second = (
+                points.codes[axis % self._axes] // CODES_PER_BIN for axis in (2 * pair, 2 * pair + 1)
+            )
             self._cells[:, pair] = first.astype(self._cells.dtype) * BINS + second + pair * BINS**2
         self._cells[points.data_rows :] += self._pairs * BINS**2
         sides = np.split(points.weights, [points.data_rows])
