@@ -9,21 +9,26 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 import cloudpickle
-import dask
 import numpy as np
-from distributed import Client, KilledWorker, Security
 
 from curtains_hep.clusters.base import Cluster, Demand, Held
 from curtains_hep.clusters.checkpoints import Checkpoints
 from curtains_hep.clusters.relay import RelayedCheckpoints
+from curtains_hep.deferred import Deferred
 from curtains_hep.errors import RunError
 from curtains_hep.events import Array
 from curtains_hep.runs.folder import RunFolder
 from curtains_hep.runs.progress import say
+
+if TYPE_CHECKING:
+    from distributed import Client, Security
+
+# The local workers begin to load their libraries before the driver loads these.
+dask, distributed = Deferred("dask"), Deferred("distributed")
 
 __all__ = ["DASK_SETTINGS", "DaskCluster", "UserDask", "private_scheduler"]
 
@@ -101,7 +106,7 @@ class DaskCluster(Cluster):
         async def fetch() -> Any:
             try:
                 return await future
-            except KilledWorker as error:
+            except distributed.KilledWorker as error:
                 deaths = error.allowed_failures + 1
                 raise RunError(f"Its worker died {deaths} times. It may have run out of memory.") from None
             finally:
@@ -161,7 +166,7 @@ class DaskCluster(Cluster):
             cluster = self._exit.enter_context(cluster_type(silence_logs=logging.CRITICAL, **options))
         except RuntimeError as error:
             raise RunError(f"The Dask scheduler could not start: {error.__cause__ or error}") from error
-        self.client = Client(cluster, set_as_default=False)
+        self.client = distributed.Client(cluster, set_as_default=False)
         self._exit.callback(self.client.close)
         self._last_seen = time.monotonic()
         return cluster
@@ -178,11 +183,13 @@ class UserDask(DaskCluster):
         self._cluster = cluster
 
     def check(self, device: str) -> None:
-        if isinstance(self._cluster, Client):
+        if isinstance(self._cluster, distributed.Client):
             self.client = self._cluster
         elif isinstance(self._cluster, str):
             try:
-                self.client = Client(self._cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
+                self.client = distributed.Client(
+                    self._cluster, timeout=_CONNECT_SECONDS, set_as_default=False
+                )
             except (OSError, TypeError, ValueError) as error:
                 raise RunError(f"Cannot reach a Dask scheduler at {self._cluster}: {error}") from error
             self._exit.callback(self.client.close)

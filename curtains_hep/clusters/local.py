@@ -10,17 +10,17 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from dask.system import CPU_COUNT
-from distributed import Scheduler, Security, SpecCluster
-
 from curtains_hep.clusters.base import Demand
 from curtains_hep.clusters.dask import DaskCluster, private_scheduler
 from curtains_hep.clusters.inspection import has_gpu
 from curtains_hep.clusters.machine import fitting_workers, require_memory
+from curtains_hep.deferred import Deferred
 from curtains_hep.errors import ConfigError, RunError
 from curtains_hep.processes import fixed_arithmetic, module_path
 from curtains_hep.runs.folder import RunFolder
 from curtains_hep.runs.progress import say
+
+distributed, system = Deferred("distributed"), Deferred("dask.system")
 
 __all__ = ["LocalDask"]
 
@@ -69,14 +69,15 @@ class LocalDask(DaskCluster):
 
     def launch(self, device: str, tasks: int, memory_gb: float = 1.0, networks: bool = False) -> None:
         """Start the scheduler, and no more workers than there are tasks, or than the memory holds."""
-        security = Security.temporary()
+        security = distributed.Security.temporary()
         options = private_scheduler(security, "127.0.0.1", allowed_failures=_ALLOWED_FAILURES)
-        scheduler = {"cls": Scheduler, "options": options}
-        cluster = self._start_own(SpecCluster, {}, scheduler=scheduler, security=security)
+        scheduler = {"cls": distributed.Scheduler, "options": options}
+        cluster = self._start_own(distributed.SpecCluster, {}, scheduler=scheduler, security=security)
         gpu = device != "cpu" and has_gpu()
         self._stacks = gpu and networks
         # Dask's count respects a container's limit and the process's affinity.
-        count = min(self._wanted or (min(CPU_COUNT, _MOST_ON_A_GPU) if gpu else CPU_COUNT), tasks)
+        cores = system.CPU_COUNT
+        count = min(self._wanted or (min(cores, _MOST_ON_A_GPU) if gpu else cores), tasks)
         if (fitting := fitting_workers(memory_gb)) < count:
             say(f"The free memory holds {fitting} of {count} workers, at {memory_gb:.1f} GB each.", "yellow")
         keys = {"certificate": security.tls_worker_cert, "key": security.tls_worker_key}

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import sys
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
 from itertools import pairwise
 from typing import Any
 
@@ -157,6 +159,9 @@ def _zfit() -> Any:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     with warnings.catch_warnings(action="ignore"):
+        # TensorFlow would take all of a GPU's memory from the models. A user who has loaded it decides.
+        if "tensorflow" not in sys.modules:
+            import_module("tensorflow").config.set_visible_devices([], "GPU")
         import zfit
     zfit.run.set_graph_mode(False)
     zfit.run.set_autograd_mode(False)

@@ -69,36 +69,43 @@ def regress(passed: Array, total: Array, design: Array, priors: Array, peak: Arr
     ]
     if peak is not None:
         values, stiffness = np.pad(values, ((0, 0), (0, 1))), np.c_[stiffness, np.full(count, FREE**-2)]
-    some = np.maximum(total, 1e-300)
+        peak = np.broadcast_to(peak, passed.shape)
+    some, curvature = np.maximum(total, 1e-300), stiffness[..., None] * np.eye(values.shape[1])
     perfect = xlogy(passed, passed / some) + xlogy(failed, failed / some)
 
-    def evaluate(values: Array) -> tuple[Array, Array, Array, Array]:
-        linear, slopes = (design @ values[:, :terms, None])[..., 0], design
+    def evaluate(rows: Array, values: Array) -> tuple[Array, ...]:
+        """What the models of these numbers give for these values."""
+        slopes, kept, offered = design[rows], passed[rows], total[rows]
+        linear, pulls = (slopes @ values[:, :terms, None])[..., 0], stiffness[rows] * values
         if peak is not None:
-            height = values[:, terms:]
+            shape, height = peak[rows], values[:, terms:]
             rise = np.expm1(height.clip(0, FREE))
-            linear = linear + np.log1p(rise * peak) + height.clip(max=0) * peak
-            slopes = np.concatenate([design, ((1 + rise) * peak / (1 + rise * peak))[..., None]], axis=2)
-        deviance = 2 * (total * np.logaddexp(0, linear) - passed * linear + perfect)
-        return linear, slopes, deviance, (deviance.sum(1) + (stiffness * values**2).sum(1)) / 2
+            linear = linear + np.log1p(rise * shape) + np.minimum(height, 0) * shape
+            slopes = np.concatenate([slopes, ((1 + rise) * shape / (1 + rise * shape))[..., None]], axis=2)
+        # This is logaddexp(0, linear), from functions that NumPy computes several at a time.
+        log_total = np.maximum(linear, 0) + np.log1p(np.exp(-np.abs(linear)))
+        fractions, deviance = expit(linear), 2 * (offered * log_total - kept * linear + perfect[rows])
+        across, expected = slopes.swapaxes(1, 2), offered * fractions
+        gradient = (across @ (kept - expected)[..., None])[..., 0] - pulls
+        information = (across * (expected * (1 - fractions))[:, None]) @ slopes + curvature[rows]
+        cost = (deviance.sum(1) + (pulls * values).sum(1)) / 2
+        return values, slopes, fractions, deviance, gradient, information, cost
 
-    state, stride = evaluate(values), np.ones(count)
+    rows, stride = np.arange(len(values)), np.ones(count)
+    values, slopes, fractions, deviance, gradient, information, cost = state = evaluate(rows, values)
+    # Most models converge in a few steps, and only the others go on.
     for _ in range(_MOST_STEPS):
-        linear, slopes, deviance, cost = state
-        fractions, across = expit(linear), slopes.swapaxes(1, 2)
-        gradient = (across @ (passed - total * fractions)[..., None])[..., 0] - stiffness * values
-        information = (across * (total * fractions * (1 - fractions))[:, None]) @ slopes
-        information += stiffness[..., None] * np.eye(values.shape[1])
-        step = np.linalg.solve(information, gradient[..., None])
-        if (stride * (step[..., 0] * gradient).sum(1)).max() < _CONVERGED:
+        step = np.linalg.solve(information[rows], gradient[rows, :, None])
+        going = stride[rows] * (step[..., 0] * gradient[rows]).sum(1) >= _CONVERGED
+        if not going.any():
             break
-        longest = np.abs((slopes @ step)[..., 0] * (total > 0)).max(1)
-        trial = values + step[..., 0] * (stride / np.maximum(1, longest / _LONGEST_STEP))[:, None]
-        reached = evaluate(trial)
-        better = reached[-1] <= cost
-        for old, new in zip((values, *state), (trial, *reached), strict=True):
-            if old is not design:
-                old[better] = new[better]
-        stride = np.where(better, np.minimum(1, 2 * stride), stride / 4)
+        rows, step = rows[going], step[going]
+        longest = np.abs((slopes[rows] @ step)[..., 0] * (total[rows] > 0)).max(1)
+        length = stride[rows] / np.maximum(1, longest / _LONGEST_STEP)
+        reached = evaluate(rows, values[rows] + step[..., 0] * length[:, None])
+        better = reached[-1] <= cost[rows]
+        for old, new in zip(state, reached, strict=True):
+            old[rows[better]] = new[better]
+        stride[rows] = np.where(better, np.minimum(1, 2 * stride[rows]), stride[rows] / 4)
     occam = (np.linalg.slogdet(information)[1] - np.log(stiffness).sum(1)) / 2
     return Fit(values, information, fractions, deviance, cost, -cost - occam)

@@ -106,6 +106,9 @@ class Scan(Study):
 
     def early_tasks(self) -> list[Task]:
         """The fit of an excess whose neighbours are searched. zfit then loads while other windows run."""
+        # Networks take far longer than that, and torch's compiler is not safe in a process with TensorFlow.
+        if stack_label(self.config, "generator") or stack_label(self.config, "classifier"):
+            return []
         outcomes = self._outcomes({})
         pending = [window.sr for window, outcome in outcomes.items() if outcome.result.status == "failed"]
         # No window has more than two tests, so these excesses stay whatever the others bring.

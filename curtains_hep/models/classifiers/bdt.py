@@ -162,7 +162,7 @@ class BoostedTrees(Classifier):
             "min_sum_hessian_in_leaf": self.options.leaf_events * per_event,
             "lambda_l2": self.options.shrinkage * per_event,
             "max_bin": 63,
-            "bin_construct_sample_cnt": 6000,
+            "bin_construct_sample_cnt": 20_000,
             "feature_pre_filter": False,
             "num_threads": 1,
             "deterministic": True,

@@ -71,6 +71,7 @@ def _intervals() -> tuple[Array, Array, Array]:
 
 
 _LOW, _HIGH, _COSTS = _intervals()
+_EDGES = np.linspace(-EDGE, EDGE, BINS + 1).tolist()
 _INSIDE = ((np.arange(BINS)[:, None] >= _LOW) & (np.arange(BINS)[:, None] < _HIGH)).astype(np.float32)
 _OVERLAPS = _INSIDE.T @ _INSIDE / np.sqrt(np.outer(_INSIDE.sum(0), _INSIDE.sum(0)))
 
@@ -91,9 +92,9 @@ class Box:
     rows: Array
     merit: float
 
-    def limits(self) -> dict[int, Array]:
+    def limits(self) -> dict[int, tuple[float, float]]:
         """The normal scores at which it starts and ends, for each of its axes."""
-        return {axis: (np.array([_LOW[n], _HIGH[n]]) * 2 / BINS - 1) * EDGE for axis, n in self.sides}
+        return {axis: (_EDGES[_LOW[n]], _EDGES[_HIGH[n]]) for axis, n in self.sides}
 
 
 class _Offer(NamedTuple):

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cache
 from itertools import combinations_with_replacement
 
 import numpy as np
 
 from curtains_hep.events import Array
 from curtains_hep.models.classifiers.kernel.family import COEFFICIENTS, MEANS, PROFILE_COSTS, WIDTHS
-from curtains_hep.models.classifiers.kernel.likelihood import Kernel, Neighbourhood
+from curtains_hep.models.classifiers.kernel.likelihood import Derivatives, Kernel, Neighbourhood
 
 __all__ = ["climb", "free_form", "variants"]
 
@@ -26,7 +27,7 @@ _PATH, _SINGLES = 6, 12
 _FREE_STEP, _FREE_CORRELATION = 0.3, 0.15
 _FREE_ROUNDS = 3
 
-_LINEAR, _SQUARE = COEFFICIENTS[:, :2].T
+_TERMS = _LINEAR, _SQUARE = np.ascontiguousarray(COEFFICIENTS[:, :2].T)
 _PRODUCTS = np.array([_LINEAR**2, _LINEAR * _SQUARE, _SQUARE**2])
 
 
@@ -37,42 +38,43 @@ def climb(kernel: Kernel, near: Neighbourhood, steps: int, thrift: float, thorou
     best. A ``thorough`` step proposes many more.
     """
     barred = _BARRED[kernel.profiles]
-    kernel, ratio = _judged(kernel, near)
+    kernel, around = _judged(kernel, near)
     for _ in range(steps):
-        offered = _offered(kernel, ratio, near, thrift, barred, thorough)
+        offered = _offered(kernel, around, near, thrift, barred, thorough)
         merits = [offer.gain - thrift * offer.cost for offer, _ in offered]
         if max(merits, default=-np.inf) < kernel.gain - thrift * kernel.cost + _LEAST_GAIN:
             break
         kernel, ratio = offered[np.argmax(merits)]
-    return replace(kernel, level=float(np.log(ratio[near.informative(ratio)[0]]).mean()))
+        around = near.derivatives(ratio)
+    return replace(kernel, level=around.level)
 
 
 def variants(kernel: Kernel, near: Neighbourhood) -> list[Kernel]:
     """The kernel, and those that a thorough step would propose, all judged by the same events."""
-    kernel, ratio = _judged(kernel, near)
-    offered = _offered(kernel, ratio, near, 1.0, _BARRED[kernel.profiles], thorough=True)
+    kernel, around = _judged(kernel, near)
+    offered = _offered(kernel, around, near, 1.0, _BARRED[kernel.profiles], thorough=True)
     return [kernel, *(offer for offer, _ in offered)]
 
 
-def _judged(kernel: Kernel, near: Neighbourhood) -> tuple[Kernel, Array]:
-    """The kernel with its best height and its gain in this neighbourhood, and r there."""
+def _judged(kernel: Kernel, near: Neighbourhood) -> tuple[Kernel, Derivatives]:
+    """The kernel with its best height and its gain in this neighbourhood."""
     values = near.log_values(kernel.profiles[None])
     (height,), (gain,), (ratio,) = near.fit_heights(values, np.array([kernel.height]), 4)
-    return Kernel(kernel.profiles, height, kernel.level, gain, float(near.axes.cost(kernel.profiles))), ratio
+    cost = float(near.axes.cost(kernel.profiles))
+    return Kernel(kernel.profiles, height, kernel.level, gain, cost), near.derivatives(ratio)
 
 
 def _offered(
-    kernel: Kernel, ratio: Array, near: Neighbourhood, thrift: float, barred: Array, thorough: bool
+    kernel: Kernel, around: Derivatives, near: Neighbourhood, thrift: float, barred: Array, thorough: bool
 ) -> list[tuple[Kernel, Array]]:
-    """The same for each kernel that the parabola around this one proposes."""
-    typical, information = near.informative(ratio)
-    offers = _Parabola(
-        near, kernel.profiles, near.slopes(ratio), typical, information, thrift, barred
-    ).offers(thorough)
+    """Each kernel that the parabola around this one proposes, judged alike, and its r."""
+    offers = _Parabola(near, kernel.profiles, around, thrift, barred).offers(thorough)
     if not len(offers):
         return []
-    values, level = near.log_values(offers), float(np.log(ratio[typical]).mean())
-    heights, gains, ratios = near.fit_heights(values, level - values[:, typical].mean(axis=1), 2)
+    values, level = near.log_values(offers), around.level
+    heights, gains, ratios = near.fit_heights(
+        values, level - values.take(around.typical, axis=1).mean(axis=1), 2
+    )
     fits = zip(offers, heights, gains, near.axes.cost(offers), ratios, strict=True)
     return [(Kernel(offer, height, level, gain, cost), ratio) for offer, height, gain, cost, ratio in fits]
 
@@ -81,27 +83,21 @@ class _Parabola:
     """The gain to second order in each axis's coefficients of x and x², with the height at its best."""
 
     def __init__(
-        self,
-        near: Neighbourhood,
-        start: Array,
-        slopes: Array,
-        typical: Array,
-        information: float,
-        thrift: float,
-        barred: Array,
+        self, near: Neighbourhood, start: Array, around: Derivatives, thrift: float, barred: Array
     ) -> None:
         self._start, self._axes, self._thrift, self._barred = start, near.axes, thrift, barred
-        design = near.powers[:-1].take(typical, axis=1).astype(float)
+        design = near.powers[:-1].take(around.typical, axis=1).astype(float)
         middle = design.mean(axis=1)
         design -= middle[:, None]
-        moments = near.powers @ slopes
-        self._gradient = moments[:-1] - middle * moments[-1]
-        self._curvature = design @ design.T * information
+        moments = near.powers @ around.slopes
+        curvature = design @ design.T * around.information
+        gradient = moments[:-1] - middle * moments[-1]
+        self._slopes_at_zero = gradient + curvature @ _TERMS.take(start, axis=1).ravel()
 
         count = len(start)
-        linear, square = self._curvature.diagonal().reshape(2, count)
-        mixed = self._curvature.diagonal(count)
-        self._blocks = np.array([[linear, mixed], [mixed, square]])
+        linear, square = curvature.diagonal().reshape(2, count)
+        mixed = curvature.diagonal(count)
+        self._couplings = curvature * _between_axes(count)
         bends = np.array([linear / 2, mixed, square / 2]).T @ _PRODUCTS
         self._fixed = np.where(barred, -np.inf, -bends - thrift * PROFILE_COSTS)
 
@@ -139,12 +135,16 @@ class _Parabola:
 
     def _gains(self, profiles: Array) -> Array:
         """``(axes, profiles)`` what each change of one axis would bring."""
-        now = COEFFICIENTS[profiles, :2].T
-        slopes = self._gradient - self._curvature @ (now - COEFFICIENTS[self._start, :2].T).ravel()
-        slopes_if_flat = slopes.reshape(2, -1) + (self._blocks * now).sum(axis=1)
-        merits: Array = slopes_if_flat.T @ COEFFICIENTS[:, :2].T + self._fixed
+        slopes_if_flat = self._slopes_at_zero - self._couplings @ _TERMS.take(profiles, axis=1).ravel()
+        merits: Array = slopes_if_flat.reshape(2, -1).T @ _TERMS + self._fixed
         merits[:, 0] += self._thrift * self._axes.naming_costs(profiles)
         return merits - merits[np.arange(len(profiles)), profiles][:, None]
+
+
+@cache
+def _between_axes(count: int) -> Array:
+    """A mask of the entries of a curvature that join two different axes."""
+    return np.tile(~np.eye(count, dtype=bool), (2, 2))
 
 
 def _changed(profiles: Array, axis: int, profile: int) -> Array:
@@ -164,7 +164,7 @@ def free_form(kernel: Kernel, near: Neighbourhood) -> Array:
     _, (best,), (ratio,) = near.fit_heights(values[None], np.zeros(1), 0)
 
     # The frame leads to coordinates in which the excess has a width of 1 around the origin.
-    sample = near.powers[used][:, near.informative(ratio)[0]]
+    sample = near.powers[used][:, near.derivatives(ratio).typical]
     widths = np.maximum(sample.std(axis=1), WIDTHS.min())
     frame = np.eye(len(form))[[*used, -1]]
     frame[:-1, -1] = -sample.mean(axis=1)
@@ -175,9 +175,9 @@ def free_form(kernel: Kernel, near: Neighbourhood) -> Array:
 
     change, stride = np.zeros((len(frame), len(frame))), 1.0
     for _ in range(_FREE_ROUNDS):
-        typical, information = near.informative(ratio)
+        slopes, typical, information, _ = near.derivatives(ratio)
         design = (local[first][:, typical] * local[second][:, typical]).astype(float)
-        gradient = (local * near.slopes(ratio)) @ local.T - change * _matrix(stiffness, first, second)
+        gradient = (local * slopes) @ local.T - change * _matrix(stiffness, first, second)
         curvature = design @ design.T * information + np.diag(stiffness)
         trial = change + stride * _matrix(np.linalg.solve(curvature, gradient[first, second]), first, second)
         moved = values + (trial.astype(np.float32) @ local * local).sum(axis=0)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,13 +17,14 @@ from curtains_hep.lookup import blocks
 from curtains_hep.models.classifiers.kernel.family import log_coefficients, log_values, powers
 from curtains_hep.models.classifiers.kernel.points import Points
 
-__all__ = ["Kernel", "Neighbourhood", "neighbourhoods"]
+__all__ = ["Derivatives", "Kernel", "Neighbourhood", "neighbourhoods"]
 
 # A neighbourhood has at least the first of these numbers of rows, and may always have the second. The third
 # bounds the memory.
 _FEWEST_ROWS, _ALLOWED_ROWS, _MOST_ROWS = 1500, 6000, 200_000
 # Quantiles of a kernel are estimated from this many rows, and its information matrix from this many.
 _PROBE_ROWS, _INFORMATION_ROWS = 8000, 1000
+_INFORMATION_SHARES = (np.arange(_INFORMATION_ROWS) + 0.5) / _INFORMATION_ROWS
 # So many rows are gathered at a time, and so many values of kernels stay in the processor's cache.
 _GATHERED, _EVALUATED = 32_768, 100_000
 # Beyond these limits on log r nothing changes, except that float32 overflows or gets slow.
@@ -73,6 +75,22 @@ class Kernel:
         return float((np.sqrt(squared) + _TEMPLATE_NOISE) ** 2 / 2 - self.cost)
 
 
+class Derivatives(NamedTuple):
+    """How the gain depends on each event's log r.
+
+    Attributes:
+        slopes: ``(n,)``.
+        typical: the rows that stand for all in the Fisher information.
+        information: that of each of them.
+        level: their mean log r.
+    """
+
+    slopes: Array
+    typical: Array
+    information: float
+    level: float
+
+
 class Neighbourhood:
     """The events near a kernel. Those farther away hardly change its gain.
 
@@ -106,19 +124,14 @@ class Neighbourhood:
         gains = np.log1p(ratios[:, :data]) @ weights[:data] - np.log1p(ratios / self._all_per_data) @ weights
         return heights, gains, ratios
 
-    def slopes(self, ratios: Array) -> Array:
-        """``(n,)`` the derivative of the gain by each event's log r."""
+    def derivatives(self, ratios: Array) -> Derivatives:
         purity, expected = self._purities(ratios)
-        slopes: Array = -expected * self._weights
+        slopes = -expected * self._weights
         slopes[: self._data] += purity[: self._data] * self._weights[: self._data]
-        return slopes
-
-    def informative(self, ratios: Array) -> tuple[Array, float]:
-        """Rows that stand for all in the Fisher information on log r, and the information of each."""
-        purity, expected = self._purities(ratios)
         cumulative = np.cumsum(self._sizes * expected * (purity - expected), dtype=float)
-        each = float(cumulative[-1]) / _INFORMATION_ROWS
-        return cumulative.searchsorted((np.arange(_INFORMATION_ROWS) + 0.5) * each), each
+        typical = cumulative.searchsorted(_INFORMATION_SHARES * cumulative[-1])
+        level = float(np.log(ratios.take(typical)).sum()) / len(typical)
+        return Derivatives(slopes, typical, float(cumulative[-1]) / len(typical), level)
 
     def _purities(self, ratios: Array) -> tuple[Array, Array]:
         """The chance that a data event is signal, and the same for an event of either class."""

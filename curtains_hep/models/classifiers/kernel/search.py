@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -109,13 +110,7 @@ def _from_box(box: Box, points: Points) -> Kernel:
     """The kernel that looks most like a box, as high as the excess in it."""
     profiles = np.zeros(len(points.codes), int)
     for axis, limits in box.limits().items():
-        grid = np.linspace(limits[0], limits[1], 20)
-        density = np.exp(-(grid**2) / 2)
-        density /= density.sum()
-        mean = density @ grid
-        variance = _BEYOND_BOX**2 * (density @ (grid - mean) ** 2)
-        divergence = np.log(WIDTHS) + (variance + (MEANS - mean) ** 2) / (2 * WIDTHS**2)
-        profiles[axis] = 1 + divergence[1:].argmin()
+        profiles[axis] = _profile_like(*limits)
     data, template = (
         max(part.sum(), 0)
         for part in np.split(points.weights[box.rows], [box.rows.searchsorted(points.data_rows)])
@@ -123,3 +118,15 @@ def _from_box(box: Box, points: Points) -> Kernel:
     level = float(np.log(max((data + 1) / (template / points.ratio + 1) - 1, 0.01)))
     inside = log_values(profiles[None], points.at(box.rows[:: 1 + len(box.rows) // 200]))
     return Kernel(profiles, level - float(np.median(inside)), level)
+
+
+@cache
+def _profile_like(low: float, high: float) -> int:
+    """The profile that is nearest to the normal distribution between these limits."""
+    grid = np.linspace(low, high, 20)
+    density = np.exp(-(grid**2) / 2)
+    density /= density.sum()
+    mean = density @ grid
+    variance = _BEYOND_BOX**2 * (density @ (grid - mean) ** 2)
+    divergence = np.log(WIDTHS) + (variance + (MEANS - mean) ** 2) / (2 * WIDTHS**2)
+    return 1 + int(divergence[1:].argmin())
