@@ -1,12 +1,13 @@
 """The environment of a process: what a child can import, and arithmetic that rounds alike everywhere."""
 
 import atexit
+import ctypes
 import gc
 import os
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -19,6 +20,7 @@ __all__ = [
     "module_path",
     "one_thread",
     "portable_kernels",
+    "return_memory",
 ]
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
@@ -64,6 +66,12 @@ def collect_less() -> None:
     gc.set_threshold(20_000, 20, 100)
     # The last walk, at exit, takes a second once TensorFlow is loaded.
     atexit.register(gc.freeze)
+
+
+def return_memory() -> None:
+    """glibc keeps what has been freed from the other processes: a gigabyte after a large window."""
+    with suppress(AttributeError, OSError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from inspect import getattr_static
 
 import numpy as np
 
@@ -16,12 +17,13 @@ from curtains_hep.models.contract.state import nest, unnest
 from curtains_hep.seeds import assign_folds, event_draws
 from curtains_hep.stats.binning import Scored
 
-__all__ = ["CrossFit", "FoldSelector", "Folded", "checked_scores"]
+__all__ = ["MOST_TRAINED", "CrossFit", "FoldSelector", "Folded", "checked_scores"]
+
+MOST_TRAINED = 2_000_000
+"""A class of more events than this is thinned for training, which bounds a worker's memory."""
 
 # Thresholds at this many efficiencies, evenly spaced in the logarithm, place any cut to about 1% of itself.
 _THRESHOLDS = 1000
-# A class of more events than this is thinned for training, which bounds a worker's memory.
-_MOST_TRAINED = 2_000_000
 _SCORED_AT_ONCE = 1_000_000
 # The agreement of the folds is then known to a few percent.
 _MOST_COMPARED = 500
@@ -60,8 +62,8 @@ class Folded:
             self.events.mass if "mass" in needs else None,
             self.extra_samples,
         )
-        if len(whole) > _MOST_TRAINED:
-            thinned = self.draws < _MOST_TRAINED / len(whole)
+        if len(whole) > MOST_TRAINED:
+            thinned = self.draws < MOST_TRAINED / len(whole)
             rows = thinned if rows is None else rows & thinned
         return whole if rows is None else whole[np.flatnonzero(rows)]
 
@@ -162,8 +164,9 @@ class CrossFit:
             raise InputError(
                 f"A template of {len(template.folds)} events is too small for {lessons.shape[1]} folds."
             )
-        # Networks train faster together, but in a huge window all folds' events would take a gigabyte.
-        together = len(data.folds) < _MOST_TRAINED
+        # Networks train faster together, but in a large window all folds' events take up to a gigabyte.
+        stacks = getattr_static(kind, "fit_many") is not getattr_static(Classifier, "fit_many")
+        together = stacks and len(data.folds) < MOST_TRAINED
         for group in np.array_split(np.arange(len(classifiers)), 1 if together else len(classifiers)):
             kind.fit_many(
                 [classifiers[fold] for fold in group],

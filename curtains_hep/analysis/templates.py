@@ -13,7 +13,9 @@ from functools import cached_property
 
 import numpy as np
 
+from curtains_hep.analysis.crossfit import MOST_TRAINED
 from curtains_hep.analysis.window import Models, WindowData
+from curtains_hep.config import Config
 from curtains_hep.errors import ConfigError, InputError, PluginError, suggest
 from curtains_hep.events import FEWEST_EVENTS, Array, Arrays, Events, Template
 from curtains_hep.models.contract import Context, Generator, Request, TrainingData
@@ -32,13 +34,14 @@ __all__ = [
     "build_templates",
     "shown",
     "stored_generator",
+    "template_size",
     "validate_templates",
     "window_template",
 ]
 
-MOST_EVENTS = 4_000_000
-"""The most that a generator learns from, and that oversampling makes. By then a template's statistical
-error is far below its bias, and 4,000,000 events with their copies fit in about a gigabyte."""
+_MOST_EVENTS = 4_000_000
+"""The most that a generator learns from. By then a template's statistical error is far below its bias, and
+4,000,000 events with their copies fit in about a gigabyte."""
 _MOST_JUDGED = 5000
 """Of each class, in a validation band. The AUC is then known to 0.006, and 0.55 is a failure."""
 _MOST_SHOWN = {"SR": 4000, "selected": 4000}
@@ -118,9 +121,8 @@ class TrainedGenerator:
         return self.subset.data if band == "SR" else self._share(outside, bands[band].contains(outside.mass))
 
     def default_size(self, band: str = "SR") -> int:
-        """``oversampling`` times a band's data, up to 4,000,000 events."""
-        count = len(self.smoothed_data(band))
-        return int(np.clip(round(self.subset.config.oversampling * count), FEWEST_EVENTS, MOST_EVENTS))
+        """``oversampling`` times a band's data, up to 2,000,000 events, or twice that of true background."""
+        return template_size(self.subset.config, len(self.smoothed_data(band)), self.subset.idealised)
 
     def folds(self, template: Template) -> Array:
         """The fold of each template event.
@@ -172,7 +174,7 @@ class TrainedGenerator:
 
     def _share(self, events: Events, wanted: Array | None = None) -> Events:
         """The events of a mask, or a random share of them if they are too many."""
-        share = MOST_EVENTS / max(len(events) if wanted is None else np.count_nonzero(wanted), 1)
+        share = _MOST_EVENTS / max(len(events) if wanted is None else np.count_nonzero(wanted), 1)
         if share >= 1:
             return events if wanted is None else events[wanted]
         # Random gaps pick each event with the same chance, and need no array as long as all of them.
@@ -217,6 +219,12 @@ class TrainedGenerator:
             subset.window.bands[band],
             self._extra_samples,
         )
+
+
+def template_size(config: Config, events: float, idealised: bool) -> int:
+    """No classifier would learn from a larger one. True background also serves the test, which uses all."""
+    most = _MOST_EVENTS if idealised else MOST_TRAINED
+    return int(np.clip(round(config.oversampling * events), FEWEST_EVENTS, most))
 
 
 def build_templates(subsets: Sequence[WindowData], context: Context) -> list[Record]:

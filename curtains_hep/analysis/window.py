@@ -20,12 +20,9 @@ from curtains_hep.stats.binning import Counts
 from curtains_hep.stats.massfit import draw_masses, fit_sidebands
 from curtains_hep.windows import Band, Window
 
-__all__ = ["MOST_OUTSIDE", "Models", "WindowData", "stack_label"]
+__all__ = ["Models", "WindowData", "most_outside", "stack_label"]
 
-MOST_OUTSIDE = 2_000_000
-"""The events outside the signal region are thinned at random to this many, or to half of those inside it if
-that is more. That bounds a worker's memory."""
-
+_MOST_OUTSIDE = 2_000_000
 # Enough to measure an efficiency of 10% to 2% of itself.
 _MOST_SPARE_SIGNAL = 30_000
 
@@ -104,7 +101,7 @@ class WindowData:
         needed = Band(min(span.low, window.ob1.low), max(span.high, window.ob2.high)).contains(events.mass)
         wanted = {"all": True, "none": False}.get(models.region, needed) & ~in_sr
         rows = np.flatnonzero(wanted & ~config.hidden.contains(events.mass))
-        if len(rows) > (most := max(MOST_OUTSIDE, int(in_sr.sum()) // 2)):
+        if len(rows) > (most := most_outside(int(in_sr.sum()))):
             rng = np.random.default_rng(derive_seed(window, "outside"))
             rows = rows[rng.random(len(rows), np.float32) < most / len(rows)]
         outside, data = events[rows].without_labels(), events[in_sr]
@@ -164,6 +161,11 @@ class WindowData:
         return self.models.generator(
             self.models.generator_options, seed=self.seed("generator"), context=context
         )
+
+
+def most_outside(inside: int) -> int:
+    """The events outside a signal region are thinned at random to this many, which bounds the memory."""
+    return max(_MOST_OUTSIDE, inside // 2)
 
 
 def stack_label(config: Config, kind: registry.Kind) -> str | None:

@@ -13,6 +13,7 @@ from curtains_hep.clusters.backlog import Backlog, Batch
 from curtains_hep.clusters.base import Cluster, Demand, Held
 from curtains_hep.clusters.inspection import check_worker, sending_own_modules
 from curtains_hep.clusters.steps import Failure, run_after, run_step
+from curtains_hep.processes import return_memory
 from curtains_hep.runs.activity import ActivityLog
 from curtains_hep.runs.folder import RunFolder
 from curtains_hep.runs.progress import Bars, say, show_bars
@@ -150,6 +151,7 @@ class _Dispatcher:
             self._fail(batch, Failure.of(error))
         else:
             self.running[future] = batch
+        return_memory()
 
     def _call(self, batch: Batch) -> tuple[Any, ...]:
         first = batch.tasks[0]

@@ -12,7 +12,7 @@ from typing import Any
 from curtains_hep.clusters.inspection import usable_device
 from curtains_hep.errors import CurtainsError
 from curtains_hep.models.contract import Checkpoint, Context
-from curtains_hep.processes import one_thread
+from curtains_hep.processes import one_thread, return_memory
 from curtains_hep.runs.tasks import Record, Step
 
 __all__ = ["Failure", "run_after", "run_step"]
@@ -48,6 +48,8 @@ def run_step(
         raise KeyboardInterrupt from None
     except (Exception, SystemExit) as error:
         return Failure.of(error)
+    finally:
+        return_memory()
 
 
 def run_after(

@@ -39,7 +39,7 @@ class StoredPlan:
             return self.config.scan_windows()
         return [self.config.window(Band(*edges)) for edges in self.summary["regions"]]
 
-    @cached_property
+    @property
     def samples(self) -> dict[str, Events]:
-        """They stay on the disk: only the rows and columns that are used are read."""
+        """They stay on the disk: only what is used is read, and it leaves the memory with the answer."""
         return {name: Events.from_arrays(self.folder.mapped(name)) for name in self.summary["samples"]}

@@ -10,8 +10,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from curtains_hep.analysis.templates import MOST_EVENTS
-from curtains_hep.analysis.window import MOST_OUTSIDE
+from curtains_hep.analysis.templates import template_size
+from curtains_hep.analysis.window import most_outside
 from curtains_hep.config import Config
 from curtains_hep.errors import RunError
 from curtains_hep.events import Events
@@ -66,15 +66,14 @@ class Study(StoredPlan, ABC):
 
     def memory_gb(self) -> float:
         """What a worker needs for the largest task. By default, judged by the fullest window's events."""
-        largest = 0.0
+        largest, samples = 0, self.samples.values()
+        idealised = self.summary.get("region", "none") == "none"
         for window in self.windows:
             inside, near = (
-                sum(_count(sample, band) for sample in self.samples.values())
-                for band in (window.sr, window.span)
+                sum(_count(sample, band) for sample in samples) for band in (window.sr, window.span)
             )
-            outside = min(near - inside, max(MOST_OUTSIDE, inside / 2))
-            template = min(self.config.oversampling * inside, MOST_EVENTS)
-            largest = max(largest, inside + outside + template)
+            outside = min(near - inside, most_outside(inside))
+            largest = max(largest, inside + outside + template_size(self.config, inside, idealised))
         per_event = _EVENT_BYTES + _FEATURE_BYTES * len(self.config.features)
         return _LIBRARIES_GB + largest * per_event / 2**30
 
@@ -114,7 +113,7 @@ class Study(StoredPlan, ABC):
         return write_page(folder, result, cls.summarise(result), cls.sections)
 
 
-def _count(events: Events, band: Band) -> float:
+def _count(events: Events, band: Band) -> int:
     """About how many lie in the band. Fifty thousand masses give the share well enough."""
     masses = events.mass[:: max(len(events) // 50_000, 1)]
-    return len(events) * np.count_nonzero(band.contains(masses)) / max(len(masses), 1)
+    return len(events) * int(np.count_nonzero(band.contains(masses))) // max(len(masses), 1)

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import ctypes
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -18,7 +17,7 @@ from curtains_hep.config import Config
 from curtains_hep.errors import ConfigError, RunError
 from curtains_hep.events import Events
 from curtains_hep.models import registry
-from curtains_hep.processes import one_thread
+from curtains_hep.processes import one_thread, return_memory
 from curtains_hep.runs import identity
 from curtains_hep.runs.code import fingerprint
 from curtains_hep.runs.folder import DraftFolder, PathName, RunFolder, claim, existing_run
@@ -58,7 +57,7 @@ def open_run(order: Order, out: PathName, cluster: Cluster | None) -> Iterator[R
         if cluster:
             cluster.check(order.config.device)
         _plan(folder, manifest, order.inputs, order.redo, cluster)
-        _return_memory()
+        return_memory()
         yield folder.on_device(order.config.device)
 
 
@@ -239,9 +238,3 @@ def _draft(manifest: Manifest, inputs: InputEvents) -> tuple[DraftFolder, list[T
         for task in {task.key: task for task in free[:1] + free[-1:]}.values():
             task.inputs()
     return draft, tasks, Demand.of(tasks, study.memory_gb())
-
-
-def _return_memory() -> None:
-    """glibc keeps what reading and planning have freed, 150 MB for a million events, from the workers."""
-    with suppress(AttributeError, OSError):
-        ctypes.CDLL(None).malloc_trim(0)

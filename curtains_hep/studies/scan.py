@@ -245,8 +245,10 @@ class Scan(Study):
 
     @cached_property
     def _plain_hunt(self) -> Callable[[Window], tuple[float | None, Finding | None]]:
-        events, config = self.samples["events"], self.config
-        return cache(lambda window: plain_hunt(spectrum_counts(events, window, config), window, config))
+        config = self.config
+        return cache(
+            lambda window: plain_hunt(spectrum_counts(self.samples["events"], window, config), window, config)
+        )
 
     def _leads(self, outcomes: Mapping[Window, _Outcome]) -> tuple[list[Lead], list[Lead]]:
         trials = global_significance([item.result for item in outcomes.values()]).trials
@@ -264,7 +266,8 @@ class Scan(Study):
 
     def _fit_inputs(self, lead: Lead) -> tuple[MassHistogram, float, float]:
         if lead.finding.efficiency is None:
-            return lead.fit_inputs(self.samples["events"].mass, self.samples["events"].weights)
+            events = self.samples["events"]
+            return lead.fit_inputs(events.mass, events.weights)
         found = self._finding_arrays(lead.window)
         return lead.fit_inputs(found["mass"], found["weights"])
 

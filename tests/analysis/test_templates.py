@@ -57,7 +57,8 @@ def test_a_templates_own_groups_each_stay_in_one_fold():
 
 
 def test_a_huge_window_is_thinned_evenly(monkeypatch):
-    monkeypatch.setattr(templates, "MOST_EVENTS", 2000)
+    monkeypatch.setattr(templates, "_MOST_EVENTS", 2000)
+    monkeypatch.setattr(templates, "MOST_TRAINED", 2000)
     trained = fit_generator("curtains-f4f", EVENTS, "3400:3600")
     sources, outside = trained._sources, trained.subset.outside
     assert len(sources) == pytest.approx(2000, rel=0.1)

@@ -123,16 +123,13 @@ class BoostedTrees(Classifier):
         rng = np.random.default_rng([self.seed, 1])
         splits = [rng.random(events.groups.max() + 1)[events.groups] < 0.5 for _ in range(self.options.pairs)]
         halves = [half for split in splits for half in (split, ~split)]
-        boosters = (
-            lightgbm.train(
-                parameters,
-                everything.subset(np.flatnonzero(half).tolist()),
-                self.options.trees,
-                keep_training_booster=True,
-            )
-            for half in halves
-        )
-        self.members = [Forest.from_lightgbm(booster.model_to_string()) for booster in boosters]
+
+        def trained(half: Array) -> Forest:
+            subset = everything.subset(np.flatnonzero(half).tolist())
+            booster = lightgbm.train(parameters, subset, self.options.trees, keep_training_booster=True)
+            return Forest.from_lightgbm(booster.model_to_string())
+
+        self.members = [trained(half) for half in halves]
         self.forest = Forest.sum(self.members, 1 / len(halves))
         return halves
 
