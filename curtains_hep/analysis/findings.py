@@ -11,7 +11,8 @@ from curtains_hep.events import Array, Events
 from curtains_hep.results.base import Result
 from curtains_hep.results.scan import Check
 from curtains_hep.stats.background import Background
-from curtains_hep.stats.binning import Counts, MassBins, between_steps
+from curtains_hep.stats.binning import Counts, MassBins, bin_sums
+from curtains_hep.stats.comb import FineSpectrum, between_steps
 from curtains_hep.stats.shapes import contest, survives_step
 from curtains_hep.stats.span import usable_span
 from curtains_hep.windows import Band, Bands, Window
@@ -25,6 +26,8 @@ _RIVALS = {
 }
 _FEWEST_BINS_A_SIDE = 2
 _FLAG_EVENTS = 10
+# Next to nothing is smeared by more than this many standard deviations.
+_SMEARED = 4.0
 # A turn-on and a falling spectrum make a hump, which a peak may fit a little better by chance. A true peak's
 # lead grows with z², so it must reach this share of that, up to a lead that chance does not give.
 _LEAD_SHARE, _AMPLE_LEAD = 0.12, 12.0
@@ -111,7 +114,15 @@ def spectrum_counts(events: Events, window: Window, config: Config) -> Counts:
     priors = config.statistics.spectrum_priors
     edges = MassBins.across(window, usable_span(mass, weights, window), priors).edges
     bins = MassBins.with_edges(window, between_steps(edges, mass), priors)
-    return Counts.of_spectrum(bins, mass, weights, Bands([*config.hidden, *_flagged(mass, window)]))
+    hidden = [*config.hidden, *_flagged(mass, window)]
+    fine = FineSpectrum.around(window.sr, events.mass, events.weights)
+    if not (smearing := fine.smearing()):
+        return Counts.of_spectrum(bins, *bin_sums(bins.edges, mass, weights), Bands(hidden))
+    # Smearing spreads what is hidden, and turns the ends of the spectrum into slopes.
+    hidden += [Band(-np.inf, fine.ends.low), Band(fine.ends.high, np.inf)]
+    margin = _SMEARED * smearing
+    widened = Bands(Band(band.low - margin, band.high + margin) for band in hidden)
+    return Counts.of_spectrum(bins, *fine.smeared_sums(bins.edges, smearing), widened)
 
 
 def _flagged(mass: Array, window: Window) -> list[Band]:

@@ -17,7 +17,7 @@ from curtains_hep.events import Array
 from curtains_hep.stats.binning import Counts
 from curtains_hep.stats.regression import FREE, regress
 
-__all__ = ["WIDENING_COSTS", "Background", "Expectation", "prior_ladder"]
+__all__ = ["WIDENING_COSTS", "Background", "Expectation", "misfit", "prior_ladder"]
 
 _WIDENINGS = np.array([1.0, 3.0, 10.0, 30.0, 100.0])
 WIDENING_COSTS = 2.0 * np.arange(len(_WIDENINGS))
@@ -37,6 +37,12 @@ _FEWEST_DISTANT = 4
 def prior_ladder(usual: Sequence[float], terms: int) -> Array:
     """``(widenings, terms)`` the priors of a series: a free constant, and then the ``usual`` ones."""
     return np.c_[np.full(len(_WIDENINGS), FREE), np.minimum(np.outer(_WIDENINGS, usual), FREE)][:, :terms]
+
+
+def misfit(deviance: Array, used: Array) -> Array:
+    """``(k,)`` χ² for each of the ``(k, b)`` used bins, or 1 where chance explains it."""
+    total, freedom = (deviance * used).sum(1).clip(0), np.maximum(used.sum(1), 1)
+    return np.where(chdtrc(freedom, total) < _MISFIT_P, total / freedom, 1.0)
 
 
 @dataclass(frozen=True)
@@ -75,10 +81,10 @@ class Background:
         # One stretch alone may go, so that a structure which is everywhere is never forgotten.
         for row in np.flatnonzero((scatter > 1) | (priors != ladder[0]).any(1)).tolist():
             options = _without_a_peak(counts[[row]])
-            tried, evidence, misfit = _best_priors(counts[[row]].scaled(options), ladder)
+            tried, evidence, scatters = _best_priors(counts[[row]].scaled(options), ladder)
             dropped = ((1 - options) * (counts.total[row] > 0)).sum(1)
             best = np.argmax(evidence - _COST_OF_BIN * dropped - _COST_OF_STRETCH * (dropped > 0))
-            kept[row], priors[row], scatter[row] = options[best], tried[best], misfit[best]
+            kept[row], priors[row], scatter[row] = options[best], tried[best], scatters[best]
         return cls(counts.scaled(kept), priors, scatter)
 
     @property
@@ -135,9 +141,7 @@ def _best_priors(counts: Counts, ladder: Array) -> tuple[Array, Array, Array]:
     best = evidence.reshape(len(rows), -1).argmax(1) + rows * len(ladder)
 
     distant = (np.abs(bins.offsets) > _TAILS) & (counts.total > 0)
-    misfit, freedom = (fit.deviance[best] * distant).sum(1).clip(0), np.maximum(distant.sum(1), 1)
-    scatter = np.where(chdtrc(freedom, misfit) < _MISFIT_P, misfit / freedom, 1.0)
-    return ladder[rung[best]], evidence[best], scatter
+    return ladder[rung[best]], evidence[best], misfit(fit.deviance[best], distant)
 
 
 def _without_a_peak(counts: Counts) -> Array:

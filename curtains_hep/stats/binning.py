@@ -14,7 +14,7 @@ from curtains_hep.events import Array
 from curtains_hep.lookup import places
 from curtains_hep.windows import Band, Bands, Window
 
-__all__ = ["Counts", "MassBins", "Scored", "between_steps", "bin_sums"]
+__all__ = ["Counts", "MassBins", "Scored", "bin_sums"]
 
 _SR_BINS = 8
 _BINS_PER_SIDEBAND = 4
@@ -23,10 +23,6 @@ _MOST_BINS_A_SIDE = 24
 _POISSON = 1e4
 # The distance from the window, in its widths, that stands for "no peak reaches here".
 _ELSEWHERE = 1e3
-# So many masses show every step that is wide enough to matter.
-_MOST_INSPECTED = 200_000
-# Steps double at each power of two. A longer gap than this many is a lack of events.
-_LONGEST_STEP = 2.5
 
 
 @dataclass(frozen=True)
@@ -164,9 +160,8 @@ class Counts:
         return cls(bins, np.clip(passed / unit, 0, total), total, unit)
 
     @classmethod
-    def of_spectrum(cls, bins: MassBins, mass: Array, weights: Array, hidden: Bands) -> Counts:
-        """All events, without any cut. Bins that touch a ``hidden`` range are left out."""
-        sums, squares = bin_sums(bins.edges, mass, weights)
+    def of_spectrum(cls, bins: MassBins, sums: Array, squares: Array, hidden: Bands) -> Counts:
+        """All events, from Σw and Σw² in each bin. Bins that touch a ``hidden`` range are left out."""
         unit = _unit(*(uniform_filter1d(values, 5) for values in (sums, squares)))
         visible = np.array(
             [not hidden.overlaps(Band(*pair)) for pair in zip(bins.edges, bins.edges[1:], strict=False)]
@@ -194,22 +189,6 @@ def bin_sums(edges: Array, mass: Array, weights: Array) -> tuple[Array, Array]:
     number = places(edges, mass, "right")
     sums, squares = (np.bincount(number, weights**power, len(edges) + 1)[1:-1] for power in (1, 2))
     return sums, squares
-
-
-def between_steps(edges: Array, mass: Array) -> Array:
-    """The edges of bins, moved to midway between the values that a rounded mass can take.
-
-    Equal bins would else hold unequal numbers of those values, and the spectrum would be a comb of peaks.
-    """
-    sample = mass[:: 1 + len(mass) // _MOST_INSPECTED]
-    values = np.unique(sample)
-    if not 2 < len(values) < len(sample) / 2:
-        return edges
-    values = np.r_[2 * values[0] - values[1], values, 2 * values[-1] - values[-2]]
-    above = np.searchsorted(values, edges).clip(1, len(values) - 1)
-    low, high = values[above - 1], values[above]
-    in_step = (low < edges) & (edges <= high) & (high - low < _LONGEST_STEP * np.median(np.diff(values)))
-    return np.unique(np.where(in_step, (low + high) / 2, edges))
 
 
 def _unit(sums: Array, squares: Array) -> Array:

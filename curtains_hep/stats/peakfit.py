@@ -19,7 +19,8 @@ from scipy.special import chdtrc, ndtr, xlogy
 
 from curtains_hep.events import Array
 from curtains_hep.results.scan import PeakFit, Spectrum
-from curtains_hep.stats.binning import between_steps, bin_sums
+from curtains_hep.stats.binning import bin_sums
+from curtains_hep.stats.comb import between_steps
 from curtains_hep.windows import Band, Bands
 
 __all__ = ["MassHistogram", "fit_peak"]

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit
 
 from curtains_hep.events import Array
-from curtains_hep.stats.background import WIDENING_COSTS, Background, prior_ladder
+from curtains_hep.stats.background import WIDENING_COSTS, Background, misfit, prior_ladder
 from curtains_hep.stats.regression import FREE, regress
 
 __all__ = ["Contest", "contest", "survives_step"]
@@ -35,6 +35,7 @@ _FLANK = (1.0, 3.0)
 # A side is surely more level than the line across if its slope is less by so many errors, and by this much
 # more for the bend that any smooth curve has.
 _SLOPE_ERRORS, _SLOPE_SLACK = 1.5, 0.05
+_SURELY_STEEPER = 5.0
 # True peaks keep over nine tenths of their excess above such a step, and turn-ons under half.
 _SURVIVING = 0.6
 _TOWERING = 2.0
@@ -98,17 +99,21 @@ def contest(background: Background, usual: Sequence[float]) -> Contest:
 
     def best_line(
         places: Array, widths: Array, tails: Sequence[tuple[int, int]]
-    ) -> tuple[float, float, int, float]:
-        """The place, width, widening and evidence. A strong line needs a finer grid than the first."""
+    ) -> tuple[float, float, Array, int, float]:
+        """The place, width, shape, widening and evidence. A strong line needs a finer grid than the first."""
         choices = list(product(places, widths, tails))
         for step in range(_REFINEMENTS + 1):
-            winner, rung, merit = best(np.stack([_line(points, *choice).mean(1) for choice in choices]))
+            lines = np.stack([_line(points, *choice).mean(1) for choice in choices])
+            winner, rung, merit = best(lines)
             place, width, tail = choices[winner]
             near = np.array([-1, 0, 1]) / 2**step
             choices = list(product(place + near / 20, np.minimum(width * 1.25**near, widths.max()), [tail]))
-        return float(place), float(width), rung, merit
+        return float(place), float(width), lines[winner], rung, merit
 
-    place, width, rung, merit = best_line(_PEAK_PLACES, _PEAK_WIDTHS, _TAILS)
+    place, width, line, rung, merit = best_line(_PEAK_PLACES, _PEAK_WIDTHS, _TAILS)
+    # If the peak does not describe the counts either, its lead only says which of two wrong shapes is nearer.
+    deviance = regress(counts.passed, counts.total, bins.basis, ladder[rung], line).deviance
+    scatter = float(max(background.scatter[0], misfit(deviance, counts.total > 0)[0]))
     scaled = [((points - place) / width, width) for place, width in product(_EDGE_PLACES, _EDGE_WIDTHS)]
     steps = np.stack([expit(x).mean(1) for x, _ in scaled])[..., None]
     kinks = np.stack([width * np.logaddexp(0, -x).mean(1) for x, width in scaled])[..., None]
@@ -120,7 +125,7 @@ def contest(background: Background, usual: Sequence[float]) -> Contest:
         "swell": best(np.stack(swells))[-1],
         "neighbour": best_line(_NEIGHBOUR_PLACES, _PEAK_WIDTHS[1::2], _TAILS[::2])[-1],
     }
-    leads = {kind: 2 * (merit - rival) / float(background.scatter[0]) for kind, rival in rivals.items()}
+    leads = {kind: 2 * (merit - rival) / scatter for kind, rival in rivals.items()}
     flanks = _Flanks.fit(background)
     # An empty side says little, so the change must be beyond its error too.
     steep = bool(flanks and abs(np.diff(flanks.levels)[0]) > np.log(3) + np.hypot(*flanks.slope_errors) / 2)
@@ -148,16 +153,17 @@ def _step(background: Background) -> float:
     """By what factor a turn-on could raise the background above the smooth curve.
 
     On a steady slope, each side's own trend leads to the other side. Beside a turn-on it does not: one side
-    is steep and the other level, and the window may already have the level side's height.
+    is steep and the other level, and the window may already have the higher side's height.
     """
     if not (flanks := _Flanks.fit(background)):
         return 1.0
-    steady = (
-        np.sign(flanks.across) * flanks.slopes + _SLOPE_ERRORS * flanks.slope_errors
-    ).min() + _SLOPE_SLACK
-    return float(
-        np.exp(max(abs(flanks.across) - max(steady, 0), 0) * abs(flanks.middles[int(flanks.across > 0)]))
-    )
+    across, higher = abs(flanks.across), int(flanks.across > 0)
+    slopes, errors = np.sign(flanks.across) * flanks.slopes, flanks.slope_errors
+    # A power law, like any curve that bends up, is steepest on its higher side and stays below the line.
+    if slopes[higher] - _SURELY_STEEPER * errors[higher] > across:
+        return 1.0
+    steady = (slopes + _SLOPE_ERRORS * errors).min() + _SLOPE_SLACK
+    return float(np.exp(max(across - max(steady, 0), 0) * abs(flanks.middles[higher])))
 
 
 def _towers(background: Background, flanks: _Flanks, place: float, width: float) -> bool:

@@ -5,8 +5,9 @@ import pytest
 
 import curtains_hep
 from curtains_hep import Events, load_config
-from curtains_hep.analysis.findings import inclusive_z
+from curtains_hep.analysis.findings import inclusive_z, spectrum_counts
 from curtains_hep.stats import peakfit
+from curtains_hep.stats.comb import FineSpectrum
 from curtains_hep.stats.significance import to_global
 from curtains_hep.windows import automatic_regions
 from tests.analysis.spectra import SPECTRA, draw, falling, without_features
@@ -27,6 +28,13 @@ def test_the_plain_hunt_takes_no_turn_on_or_edge_for_a_peak(name):
     )
 
 
+@pytest.mark.parametrize("size", [400_000, 1_000_000, 4_000_000])
+def test_a_peak_that_is_only_the_least_wrong_shape_does_not_count(size):
+    events = without_features(draw(SPECTRA["two triggers"], size, np.random.default_rng(size)))
+    config = load_config(windows="1300:1500:200")
+    assert inclusive_z(events, config.scan_windows()[0], config) < 3
+
+
 @pytest.mark.parametrize("step", [1, 7, 16, 40])
 def test_rounded_masses_fake_no_peak_and_hide_none(step):
     rng, config = np.random.default_rng(step), load_config()
@@ -42,11 +50,58 @@ def test_rounded_masses_fake_no_peak_and_hide_none(step):
     assert max(inclusive_z(peaked, w, config) for w in windows if w.sr.contains(np.array(1800))) > 5
 
 
+def calibrated_by_run(rounded, rng):
+    return rounded * rng.choice([1, 1.0031, 0.9983], len(rounded))
+
+
+def jittered(rounded, rng):
+    return rounded + rng.normal(0, 1, len(rounded))
+
+
+@pytest.mark.parametrize("step", [20, 50])
+@pytest.mark.parametrize("disturb", [calibrated_by_run, jittered])
+def test_nor_do_masses_that_were_rounded_and_then_disturbed(step, disturb):
+    rng, config = np.random.default_rng(step), load_config()
+    mass = draw(falling, 300_000, rng)
+    smooth, peaked = (
+        without_features(disturb(np.rint(values / step) * step, rng))
+        for values in (mass, np.r_[mass, rng.normal(1800, 30, 2000)])
+    )
+    windows = config.scan_windows(smooth.mass)
+    assert max(inclusive_z(smooth, window, config) or 0 for window in windows) < 3
+    assert max(inclusive_z(peaked, w, config) for w in windows if w.sr.contains(np.array(1800))) > 5
+
+
+def test_smearing_a_comb_does_not_show_what_is_blinded():
+    rng, config = np.random.default_rng(0), load_config(windows="1400:1500:100", blind="1700:1800")
+    mass = jittered(np.rint(draw(falling, 300_000, rng) / 25) * 25, rng)
+    without, with_signal = (
+        spectrum_counts(without_features(values), config.scan_windows()[0], config).passed
+        for values in (mass, np.r_[mass, np.full(300, 1701.0)])
+    )
+    np.testing.assert_allclose(with_signal, without, atol=0.5)
+
+
+@pytest.mark.parametrize("gap", [60, 120])
+def test_a_family_of_resonances_is_no_comb(gap):
+    rng = np.random.default_rng(gap)
+    peaks = [rng.normal(1500 + number * gap, 5, 10_000 // (number + 1)) for number in range(3)]
+    mass = np.concatenate([draw(falling, 100_000, rng), *peaks])
+    for window in load_config().scan_windows(mass):
+        assert FineSpectrum.around(window.sr, mass, np.ones(len(mass))).smearing() == 0
+
+
+def test_the_bend_of_a_power_law_is_not_taken_for_a_step():
+    rng, config = np.random.default_rng(0), load_config(windows="1700:1900:200")
+    events = without_features(np.r_[draw(falling, 1_000_000, rng), rng.normal(1800, 30, 3000)])
+    assert inclusive_z(events, config.scan_windows()[0], config) > 8
+
+
 def test_a_comb_that_runs_to_the_end_of_the_spectrum_is_no_peak():
     rng, config = np.random.default_rng(0), load_config(windows="1088:1155:67")
     mass = draw(falling, 2_000_000, rng)
     events = without_features(np.where(rng.random(len(mass)) < 0.3, np.rint(mass / 50) * 50, mass))
-    assert inclusive_z(events, config.scan_windows()[0], config) < 3
+    assert (inclusive_z(events, config.scan_windows()[0], config) or 0) < 3
 
 
 @pytest.mark.parametrize("flag", [1500.0, 9999.0])
