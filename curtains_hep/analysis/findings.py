@@ -122,7 +122,8 @@ def spectrum_counts(events: Events, window: Window, config: Config) -> Counts:
     hidden += [Band(-np.inf, fine.ends.low), Band(fine.ends.high, np.inf)]
     margin = _SMEARED * smearing
     widened = Bands(Band(band.low - margin, band.high + margin) for band in hidden)
-    return Counts.of_spectrum(bins, *fine.smeared_sums(bins.edges, smearing), widened)
+    sums, squares = fine.smeared_sums(bins.edges, smearing)
+    return Counts.of_spectrum(bins, sums, squares, widened)
 
 
 def _flagged(mass: Array, window: Window) -> list[Band]:
