@@ -6,9 +6,11 @@ import pytest
 import curtains_hep
 from curtains_hep import Events, load_config
 from curtains_hep.analysis.findings import inclusive_z, spectrum_counts
+from curtains_hep.runs.folder import RunFolder
 from curtains_hep.stats import peakfit
 from curtains_hep.stats.comb import FineSpectrum
 from curtains_hep.stats.significance import to_global
+from curtains_hep.studies.scan import Scan
 from curtains_hep.windows import automatic_regions
 from tests.analysis.spectra import SPECTRA, draw, falling, without_features
 
@@ -130,6 +132,20 @@ def test_several_plain_peaks_are_each_listed_even_beyond_the_background():
     assert result.windows[-1].status == "skipped"
     ((low, high),) = result.covered
     assert low < 1100 < 2200 < high < 2500
+
+
+def test_a_peak_is_fitted_once_its_neighbours_are_searched(tmp_path):
+    rng = np.random.default_rng(3)
+    events = with_noise(np.r_[draw(falling, 20_000, rng), rng.normal(1350, 15, 1000)], rng)
+    curtains_hep.scan(events, windows="1200:1800:100", out=tmp_path, **QUICK)
+    scan = Scan(RunFolder(tmp_path))
+
+    def early_without(window):
+        (tmp_path / "steps" / window / "search.npz").unlink()
+        return [task.key for task in scan.early_tasks()]
+
+    assert early_without("1500-1600") == ["1300-1400/peak-plain"]
+    assert early_without("1400-1500") == []
 
 
 def test_without_zfit_an_excess_keeps_its_first_estimates(monkeypatch):

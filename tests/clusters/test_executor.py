@@ -13,7 +13,7 @@ import torch
 from distributed import Client, LocalCluster
 
 from curtains_hep import Config, RunError
-from curtains_hep.clusters import InProcess, UserDask, inspection, local
+from curtains_hep.clusters import InProcess, UserDask, executor, inspection, local
 from curtains_hep.clusters.executor import execute
 from curtains_hep.clusters.local import LocalDask
 from curtains_hep.runs.activity import ActivityLog, Cancelled, read_activity, requesting_stop
@@ -128,6 +128,26 @@ def test_a_failure_loses_only_what_waits_for_it_and_is_retried(folder, client, c
     assert run(folder, tasks("good"), UserDask(client)) == {}
     assert folder.has("after-a") and folder.values("b") == before
     assert not folder.errors_path.exists()
+
+
+@pytest.mark.parametrize("given", [1, 0])
+def test_a_later_task_may_start_early_and_runs_once(folder, monkeypatch, given):
+    monkeypatch.setattr(executor, "_EARLY_INTERVAL", 0)
+    order = []
+
+    def noted(key, step=None, given=None, **fields):
+        return replace(task(key, step, **fields), inputs=lambda: order.append(key) or given)
+
+    def early():
+        return [noted("fit", toy.divide, given, cost=np.inf)] * folder.has("b")
+
+    def tasks():
+        return [*map(noted, "abcd"), *early()]
+
+    with InProcess() as cluster:
+        failures = execute(folder, tasks, cluster, ActivityLog(folder.path), list_early=early)
+    assert order == ["a", "b", "fit", "c", "d"]
+    assert list(failures) == ([] if given else ["fit"])
 
 
 def test_in_process_a_task_runs_in_the_calling_thread_and_shows_as_running(folder):

@@ -136,3 +136,19 @@ def test_a_spectrum_that_turns_over_beside_the_window_fakes_no_peak_however_larg
     z = Background.choose(spectra, MODEL.spectrum_priors).significances(MODEL.peak_width)
     assert abs(z.mean()) < 1
     assert z.std() < 1.3
+
+
+def test_a_fit_does_not_depend_on_those_beside_it():
+    rng = np.random.default_rng(0)
+    total = np.full(len(BINS.lows), 5000.0)
+    passed = rng.binomial(5000, rng.uniform(1e-4, 0.3, (8, 1)) * (1 + 2 * BINS.peak(0.2))).astype(float)
+    model = BINS.basis, np.full(BINS.basis.shape[1], FREE), BINS.peak(0.3)
+    alone = [regress(row, total, *model).values[0] for row in passed]
+    np.testing.assert_allclose(regress(passed, total, *model).values, alone, atol=1e-9)
+
+
+def test_equal_scores_are_ranked_by_their_draws():
+    rng = np.random.default_rng(0)
+    scores, draws = rng.normal(size=5000).round(1), rng.random(5000)
+    best = np.lexsort((draws, -scores))[:1000]
+    np.testing.assert_allclose(ranked_tails(scores, draws)[best], (np.arange(1000) + 0.5) / 5000)

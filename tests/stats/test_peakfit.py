@@ -1,6 +1,10 @@
+import sys
+from unittest import mock
+
 import numpy as np
 import pytest
 
+from curtains_hep.stats import peakfit
 from curtains_hep.stats.peakfit import MassHistogram, fit_peak
 from curtains_hep.windows import Band, Bands
 from tests.benchmarks.peak_coverage import TRUTH, pulls
@@ -22,3 +26,16 @@ def test_rounded_masses_give_the_same_peak():
     )
     assert rounded.events == pytest.approx(exact.events, abs=0.5 * exact.events_error)
     assert rounded.events_error == pytest.approx(exact.events_error, rel=0.2)
+
+
+@pytest.mark.parametrize("loaded_by_user", [False, True])
+def test_tensorflow_is_kept_off_the_gpu(monkeypatch, loaded_by_user):
+    tensorflow = mock.Mock()
+    monkeypatch.setattr(peakfit, "import_module", lambda name: tensorflow)
+    with mock.patch.dict(sys.modules, zfit=mock.Mock(), tensorflow=tensorflow):
+        if not loaded_by_user:
+            del sys.modules["tensorflow"]
+        peakfit._zfit.__wrapped__()
+    assert tensorflow.config.set_visible_devices.call_args == (
+        None if loaded_by_user else mock.call([], "GPU")
+    )

@@ -112,3 +112,15 @@ def test_the_histograms_equal_numpys(axes, library, device):
             expected = np.histogram2d(x, y, edges, weights=part.counting_weights())[0]
             np.testing.assert_allclose(table[side], expected, atol=1e-4)
             np.testing.assert_allclose(singles[side, pair[0]], expected.sum(axis=1), atol=1e-4)
+
+
+@pytest.mark.parametrize("axes", [1, 5, 70])
+def test_chosen_rows_are_counted_along_every_axis(axes):
+    rng = np.random.default_rng(axes)
+    data, template = (sample(rng.normal(size=(size, axes))) for size in (3000, 20_000))
+    points = Points.build(data, template, np.tile(np.linspace(-4, 4, 41), (axes, 1)), use_mass=False)
+    selections = [np.flatnonzero(rng.random(len(points)) < share) for share in (0.9, 0.001)]
+    for rows, counts in zip(selections, AxisHistograms(points)(selections), strict=True):
+        for side, part in enumerate((rows[rows < 3000], rows[rows >= 3000])):
+            expected = [np.bincount(codes[part] // 8, minlength=32) for codes in points.codes]
+            np.testing.assert_allclose(counts[side], expected)
