@@ -85,6 +85,8 @@ def examine_shape(
             answer += f", and {needed:.0f} is needed"
         if not passed and kind != "neighbour" and outcome.towers:
             passed, answer = True, "it is over twice as high as the trend of either side would have it"
+        if kind == "swell" and outcome.dip:
+            passed, answer = False, "it is the shoulder of a dip, which fits better than any peak"
         checks.append(
             Check(question=question, passed=passed, answer=f"{'Yes' if passed else 'No'}: {answer}.")
         )
@@ -102,7 +104,7 @@ def examine_shape(
         events=excess[0, counts.bins.inside].sum(),
         span=(edges[0], edges[-1]) if counts.bins.interpolates else (sr.low, sr.high),
         elsewhere=outcome.leads["neighbour"] <= min(margin, *outcome.leads.values()),
-        close=stands and min(outcome.leads.values()) > 0,
+        close=stands and not outcome.dip and min(outcome.leads.values()) > 0,
         gaps=tuple(zip(edges[:-1][unused], edges[1:][unused], strict=True)),
     )
 

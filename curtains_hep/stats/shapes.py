@@ -57,6 +57,7 @@ class Contest:
         towers: whether it is so high that neither side's trend comes near it. No turn-on or swell is, and
             the exact shape of so strong a line matters more than any of the shapes here can follow.
         steep: whether the background changes more than threefold from one side to the other.
+        dip: whether the best line points downwards, so that the excess is only its shoulder.
     """
 
     place: float
@@ -65,6 +66,7 @@ class Contest:
     margin: float
     towers: bool
     steep: bool
+    dip: bool
 
 
 def contest(background: Background, usual: Sequence[float]) -> Contest:
@@ -112,8 +114,8 @@ def contest(background: Background, usual: Sequence[float]) -> Contest:
 
     place, width, line, rung, merit = best_line(_PEAK_PLACES, _PEAK_WIDTHS, _TAILS)
     # If the peak does not describe the counts either, its lead only says which of two wrong shapes is nearer.
-    deviance = regress(counts.passed, counts.total, bins.basis, ladder[rung], line).deviance
-    scatter = float(max(background.scatter[0], misfit(deviance, counts.total > 0)[0]))
+    fit = regress(counts.passed, counts.total, bins.basis, ladder[rung], line)
+    scatter = float(max(background.scatter[0], misfit(fit.deviance, counts.total > 0)[0]))
     scaled = [((points - place) / width, width) for place, width in product(_EDGE_PLACES, _EDGE_WIDTHS)]
     steps = np.stack([expit(x).mean(1) for x, _ in scaled])[..., None]
     kinks = np.stack([width * np.logaddexp(0, -x).mean(1) for x, width in scaled])[..., None]
@@ -130,7 +132,7 @@ def contest(background: Background, usual: Sequence[float]) -> Contest:
     # An empty side says little, so the change must be beyond its error too.
     steep = bool(flanks and abs(np.diff(flanks.levels)[0]) > np.log(3) + np.hypot(*flanks.slope_errors) / 2)
     towers = bool(flanks and _towers(background, flanks, place, width))
-    return Contest(place, width, leads, _MARGIN * rung, towers, steep)
+    return Contest(place, width, leads, _MARGIN * rung, towers, steep, dip=bool(fit.values[0, -1] < 0))
 
 
 def _line(points: Array, place: float, width: float, tails: tuple[int, int]) -> Array:

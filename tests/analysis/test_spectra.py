@@ -37,6 +37,16 @@ def test_a_peak_that_is_only_the_least_wrong_shape_does_not_count(size):
     assert inclusive_z(events, config.scan_windows()[0], config) < 3
 
 
+@pytest.mark.parametrize("place", [1580, 1820])
+def test_the_shoulder_of_a_dip_is_no_peak(place):
+    def dented(mass):
+        return falling(mass) * (1 - 0.4 * np.exp(-0.5 * ((mass - place) / 40) ** 2))
+
+    events, config = without_features(draw(dented, 400_000, np.random.default_rng(0))), load_config()
+    windows = load_config(windows="1300:2100:200:50").scan_windows()
+    assert max(inclusive_z(events, window, config) for window in windows) < 3
+
+
 @pytest.mark.parametrize("step", [1, 7, 16, 40])
 def test_rounded_masses_fake_no_peak_and_hide_none(step):
     rng, config = np.random.default_rng(step), load_config()
