@@ -26,13 +26,13 @@ _PLACES, _ENVELOPE, _REACH = 8, 0.8, 2.8
 _HALF_CELLS = int((_PLACES + _REACH) * _PERIODS[-1]) + 2
 # A place can judge a wave that it would see at this many standard errors. One peak reaches six places.
 _VISIBLE, _FEWEST_JUDGES = 3.5, 7
-# Only the nearest judge, since a step may grow with the mass.
+# Only the nearest places judge, since a step may grow with the mass.
 _MOST_JUDGES = 9
 # In periods from the first and the last event.
 _CLEAR_OF_END = 1.5
 # A smooth curve may leave this depth at a period of one window, and less in proportion at a shorter one.
 _SHALLOW = 0.03
-# A comb shows at least this share of its usual depth at each of them.
+# A comb shows at least this share of its usual depth at each place that judges.
 _EVERYWHERE = 1 / 3
 # Averaged over its own period, a comb is smooth. A few peaks leave lumps of over this share of their wave.
 _LUMPY = 0.2
