@@ -39,7 +39,10 @@ class StoredPlan:
             return self.config.scan_windows()
         return [self.config.window(Band(*edges)) for edges in self.summary["regions"]]
 
-    @property
+    @cached_property
     def samples(self) -> dict[str, Events]:
-        """They stay on the disk: only what is used is read, and it leaves the memory with the answer."""
+        return self.map_samples()
+
+    def map_samples(self) -> dict[str, Events]:
+        """They stay on the disk: only the rows and columns that are used are read."""
         return {name: Events.from_arrays(self.folder.mapped(name)) for name in self.summary["samples"]}

@@ -14,7 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from curtains_hep.events import Array, Arrays
-from curtains_hep.lookup import places
+from curtains_hep.lookup import blocks, places
 
 __all__ = ["Forest"]
 
@@ -71,9 +71,8 @@ class Forest:
         )
         offsets = 256 * np.arange(words, dtype=np.int32)
         bins = [places(edges, column) for (edges, _), column in zip(self._tables, features.T, strict=True)]
-        sums, size = np.empty(len(features)), 1 + _CHUNK_WORDS // words
-        for start in range(0, len(features), size):
-            rows = slice(start, start + size)
+        sums = np.empty(len(features))
+        for rows in blocks(len(features), 1 + _CHUNK_WORDS // words):
             leaves = self._tables[0][1].take(bins[0][rows], axis=0)
             for (_, table), column in zip(self._tables[1:], bins[1:], strict=True):
                 leaves &= table.take(column[rows], axis=0)

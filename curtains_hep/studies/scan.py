@@ -24,7 +24,7 @@ from curtains_hep.analysis.steps import build_templates, search_windows, validat
 from curtains_hep.analysis.window import Models, WindowData, stack_label
 from curtains_hep.config import Config
 from curtains_hep.errors import ConfigError
-from curtains_hep.events import FEWEST_EVENTS, Array
+from curtains_hep.events import FEWEST_EVENTS, Array, Events
 from curtains_hep.models import registry
 from curtains_hep.models.contract.state import unnest
 from curtains_hep.pages import scan as pages
@@ -98,6 +98,11 @@ class Scan(Study):
         } | {_EXTRA + name: inputs.samples[name] for name in registry.extra_samples(config)}
         needs = sorted(models.classifier.needs)
         return pack_plan(samples, windows, cutflow=dict(events.cutflow), region=models.region, needs=needs)
+
+    @property
+    def samples(self) -> dict[str, Events]:
+        """A scan's may be huge, and it needs them once a window. So they leave the memory in between."""
+        return self.map_samples()
 
     def tasks(self) -> list[Task]:
         """The windows' steps and, once those have found excesses, the fits of their peaks."""

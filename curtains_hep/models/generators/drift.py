@@ -19,6 +19,7 @@ from numpy.polynomial.legendre import legvander
 
 from curtains_hep.deferred import Deferred
 from curtains_hep.events import Array, Arrays
+from curtains_hep.lookup import blocks
 
 torch = Deferred("torch")
 
@@ -175,8 +176,7 @@ def _library(values: Tensor) -> Any:
 
 def _slices(count: int, device: str) -> list[slice]:
     """A CPU is fastest on what fits in its cache, and a GPU on as much as possible."""
-    size = 4096 if device == "cpu" else 1_000_000
-    return [slice(start, start + size) for start in range(0, count, size)]
+    return blocks(count, 4096 if device == "cpu" else 1_000_000)
 
 
 def _powers(mass: Array, span: Array, degree: int) -> Array:
